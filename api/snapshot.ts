@@ -1,0 +1,85 @@
+import type { Limits } from './limits.ts';
+
+export interface RemoteEndpoint {
+  transport: 'http' | 'sse';
+  url: string;
+}
+
+/** Only flags make one: a stored snapshot cannot name a command. */
+export interface CommandEndpoint {
+  transport: 'stdio';
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd?: string;
+}
+
+export interface UpstreamConfig {
+  name: string;
+  generation?: number;
+  description?: string;
+  endpoint: RemoteEndpoint | CommandEndpoint;
+  /** Headers that hold no secret. */
+  headers: Record<string, string>;
+  caBundle?: string;
+  /** The longest that one call may take, where that is less than the execution has left. */
+  timeoutMs?: number;
+  codeMode: { enabled: boolean; blockedTools: string[] };
+  /** It has an entry in the credentials, and is not dialled without it. */
+  needsCredential: boolean;
+  /** Given by flag with no policy at all, so every caller may use it. */
+  open: boolean;
+  /** Why it is not dialled: suspended, or its Secret cannot be used. */
+  unavailable?: string;
+  /** Why no call to it is allowed: a required policy is missing. */
+  denied?: string;
+}
+
+export interface PolicyConfig {
+  name: string;
+  generation?: number;
+  subjects: string[];
+  upstreams: string[];
+  allow?: string[];
+  deny: string[];
+  limits: Partial<Limits>;
+  rego?: { module: string; hasAllow: boolean; hasDeny: boolean };
+  /** Why it denies all that it covers. */
+  invalid?: string;
+}
+
+export interface Snapshot {
+  version: 1;
+  revision: string;
+  upstreams: UpstreamConfig[];
+  policies: PolicyConfig[];
+  /** Compiled Rego, by the name that policies refer to. */
+  modules: Record<string, Uint8Array>;
+}
+
+/** A secret value, and the only origins that it may be sent to. */
+export interface BoundSecret {
+  value: string;
+  origins: string[];
+}
+
+export interface Credential {
+  /** Whole header values; a bearer token is an `authorization` header. */
+  headers: Record<string, BoundSecret>;
+  oauth?: { tokenUrl: string; clientId: string; clientSecret: BoundSecret; scopes: string[] };
+}
+
+/** By upstream name. */
+export type Credentials = Record<string, Credential>;
+
+/** All that a runtime is configured with. It is replaced whole. */
+export interface Config {
+  snapshot: Snapshot;
+  credentials: Credentials;
+}
+
+/** Has no upstream and no policy, so it denies everything. */
+export const EMPTY_CONFIG: Config = {
+  snapshot: { version: 1, revision: 'empty', upstreams: [], policies: [], modules: {} },
+  credentials: {},
+};

@@ -1,0 +1,18 @@
+/** Gets the programs that tests need, then runs the test files named, or all that need no cluster. */
+import { spawnSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { ensureProgram, howToGet, PROGRAMS, type ProgramName } from './programs.ts';
+
+const missing = (Object.keys(PROGRAMS) as ProgramName[]).filter((name) => !ensureProgram(name));
+
+const named = process.argv.slice(2);
+const all = readdirSync('test', { recursive: true, encoding: 'utf8' })
+  .filter((file) => file.endsWith('.test.ts') && !file.startsWith('cluster'))
+  .map((file) => join('test', file));
+
+const options = ['--import', 'tsx', '--test', '--test-reporter=spec', '--test-concurrency=2'];
+const { status } = spawnSync(process.execPath, [...options, ...(named.length > 0 ? named : all)], { stdio: 'inherit' });
+
+for (const name of missing) console.error(`Skipped the tests that need ${name}: ${howToGet(name)}.`);
+process.exitCode = status ?? 1;
