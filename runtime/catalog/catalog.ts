@@ -1,0 +1,143 @@
+import type { Tool } from '@modelcontextprotocol/client';
+import type { Failure } from '../failure.ts';
+import { Names } from './names.ts';
+import { callExpression, clip, member, quote } from './syntax.ts';
+
+const MAX_VIEWS = 256;
+const SUGGESTED_TOOLS = 5;
+const SUGGESTED_SERVERS = 10;
+const MAX_ECHOED_LENGTH = 128;
+
+/** What one caller may know of. */
+export interface Visibility {
+  /** Equal for callers who see the same. It changes with the revision. */
+  key: string;
+  server(name: string): boolean;
+  tool(server: string, tool: string): boolean;
+}
+
+export interface ServerEntry {
+  alias: string;
+  /** What the server calls itself. */
+  name?: string;
+  description?: string;
+  tools: Tool[];
+  /** Why it is not connected. */
+  unavailable?: string;
+}
+
+export type Resolution = { server: string; tool: Tool } | { failure: Failure };
+
+/** Every upstream's tools. Callers only ever get a view of it. */
+export class Catalog {
+  readonly #entries = new Map<string, ServerEntry>();
+  readonly #views = new Map<string, View>();
+
+  set(entry: ServerEntry): void {
+    this.#entries.set(entry.alias, entry);
+    this.#views.clear();
+  }
+
+  delete(alias: string): void {
+    this.#entries.delete(alias);
+    this.#views.clear();
+  }
+
+  /** All that there is, hidden or not. */
+  entries(): ServerEntry[] {
+    return [...this.#entries.values()];
+  }
+
+  /** The same object until the catalogue changes. `servers` narrows it to those, in any spelling. */
+  view(visibility: Visibility, servers?: string[]): View {
+    const whole = this.#views.get(visibility.key) ?? this.#keep(visibility.key, visibility, () => true);
+    if (!servers) return whole;
+    const chosen = new Set(servers.flatMap((server) => whole.spell(server) ?? []));
+    const key = JSON.stringify([visibility.key, ...chosen]);
+    return this.#views.get(key) ?? this.#keep(key, visibility, (alias) => chosen.has(alias));
+  }
+
+  #keep(key: string, visibility: Visibility, chosen: (alias: string) => boolean): View {
+    const entries = this.entries().filter(({ alias }) => chosen(alias) && visibility.server(alias));
+    // Replicas connect in different orders, and must list alike.
+    entries.sort((a, b) => (a.alias < b.alias ? -1 : 1));
+    const view = new View(entries, visibility);
+    if (this.#views.size >= MAX_VIEWS) this.#views.delete(this.#views.keys().next().value!);
+    this.#views.set(key, view);
+    return view;
+  }
+}
+
+/** What one caller sees at one moment. A server's tools are filtered when they are first needed. */
+export class View {
+  readonly #visibility: Visibility;
+  readonly #servers: Names<ServerEntry>;
+  readonly #tools = new Map<ServerEntry, Names<Tool>>();
+  #listed?: ServerEntry[];
+
+  constructor(entries: ServerEntry[], visibility: Visibility) {
+    this.#visibility = visibility;
+    this.#servers = new Names(entries, (entry) => entry.alias);
+  }
+
+  servers(): ServerEntry[] {
+    return (this.#listed ??= this.#servers.items.map((entry) => ({ ...entry, tools: this.#toolsOf(entry).items })));
+  }
+
+  /** The raw name of a server in any spelling. */
+  spell(server: string): string | undefined {
+    return this.#servers.find(server, false)?.alias;
+  }
+
+  tools(server: string): Tool[] {
+    const entry = this.#servers.find(server, false);
+    return entry ? this.#toolsOf(entry).items : [];
+  }
+
+  /** Unless `exact`, `my_server` and `get_x` also stand for `my-server` and `get.x`. */
+  resolve(server: string, tool: string, exact: boolean): Resolution {
+    const entry = this.#servers.find(server, exact);
+    if (!entry) return { failure: this.unknownServer(server) };
+    const found = this.#toolsOf(entry).find(tool, exact);
+    return found ? { server: entry.alias, tool: found } : { failure: this.#missingTool(entry, tool) };
+  }
+
+  unknownServer(server: string): Failure {
+    const names = this.#servers.nearest(server, SUGGESTED_SERVERS).map((name) => `tools${member(name)}`);
+    const hint = names.length > 0 ? `Nearest: ${names.join(', ')}.` : 'No server is available to you.';
+    return { code: 'unknown_tool', message: `There is no server ${echo(server)}. ${hint}` };
+  }
+
+  #missingTool(entry: ServerEntry, tool: string): Failure {
+    const { alias, unavailable } = entry;
+    if (unavailable !== undefined && this.#visibility.tool(alias, tool)) {
+      return { code: 'upstream_unavailable', message: `Server ${quote(alias)} is unavailable: ${unavailable}` };
+    }
+    const tools = this.#toolsOf(entry);
+    const calls = tools.nearest(tool, SUGGESTED_TOOLS).map((name) => callExpression(alias, name, '…'));
+    const problem =
+      tools.spelledAs(tool).length > 1
+        ? `${echo(tool)} could mean several tools of server ${quote(alias)}.`
+        : `Server ${quote(alias)} has no tool ${echo(tool)}.`;
+    const hint = calls.length > 0 ? `Nearest: ${calls.join(', ')}.` : 'It has no tools for you.';
+    return { code: 'unknown_tool', message: `${problem} ${hint}${this.#elsewhere(tool)}` };
+  }
+
+  #elsewhere(tool: string): string {
+    const owner = this.#servers.items.find((entry) => this.#toolsOf(entry).find(tool, true));
+    return owner ? ` Another server has it: ${callExpression(owner.alias, tool, '…')}.` : '';
+  }
+
+  #toolsOf(entry: ServerEntry): Names<Tool> {
+    let tools = this.#tools.get(entry);
+    if (!tools) {
+      const visible = entry.tools.filter((tool) => this.#visibility.tool(entry.alias, tool.name));
+      this.#tools.set(entry, (tools = new Names(visible, (tool) => tool.name)));
+    }
+    return tools;
+  }
+}
+
+function echo(name: string): string {
+  return quote(clip(name, MAX_ECHOED_LENGTH));
+}
