@@ -1,0 +1,154 @@
+/** From resources and Secrets to a configuration and statuses. Flags, files and the cluster all come through here. */
+import { z } from 'zod';
+import { isWild, matcher } from './pattern.ts';
+import { check, describeProblems, type Problem } from './problem.ts';
+import type { RegoCompiler } from './rego.ts';
+import { canGrant, invalidPolicy, renderPolicy, type RenderedPolicy } from './render-policy.ts';
+import { renderUpstream, type RenderedUpstream } from './render-upstream.ts';
+import { codeModePolicy, mcpUpstream } from './resources.ts';
+import { snapshotOf } from './revision.ts';
+import type { SecretLike } from './secrets.ts';
+import type { Config, PolicyConfig } from './snapshot.ts';
+
+export type { SecretLike };
+
+export interface RenderInput {
+  /** Each is an `McpUpstream` or else is read as a `CodeModePolicy`, so that a misspelt kind denies. */
+  resources: unknown[];
+  secrets: SecretLike[];
+  /** What flags add. The caller reports their faults. */
+  local?: { upstreams: RenderedUpstream[]; policies: RenderedPolicy[] };
+}
+
+export interface ResourceStatus {
+  kind: 'McpUpstream' | 'CodeModePolicy';
+  name: string;
+  generation?: number;
+  accepted: boolean;
+  reason: string;
+  message: string;
+  /** What `message` sums up, field by field. */
+  problems: Problem[];
+  /** It is valid, and yet is unlikely to do what was meant. */
+  warning?: { reason: string; message: string };
+}
+
+/** As much as can be read of a resource, however broken it is. */
+const outline = z
+  .object({
+    kind: z.enum(['McpUpstream', 'CodeModePolicy']).catch('CodeModePolicy'),
+    metadata: z
+      .object({ name: z.string().catch('(unnamed)'), generation: z.int().optional().catch(undefined) })
+      .catch({ name: '(unnamed)' }),
+    spec: z.unknown().optional(),
+  })
+  .catch({ kind: 'CodeModePolicy', metadata: { name: '(unnamed)' } });
+
+type Entry = z.output<typeof outline> & { resource: unknown; clash?: Problem[] };
+type Outcome = Partial<RenderedUpstream> | RenderedPolicy;
+
+/** `statuses` has one entry for each resource, in the order given. The configuration does not depend on that order. */
+export async function render(
+  { resources, secrets, local = { upstreams: [], policies: [] } }: RenderInput,
+  compiler: RegoCompiler,
+): Promise<{ config: Config; statuses: ResourceStatus[] }> {
+  const entries = entriesOf(resources, local);
+  const policyEntries = entries.filter(({ kind }) => kind === 'CodeModePolicy');
+  const upstreamEntries = entries.filter(({ kind }) => kind === 'McpUpstream');
+
+  const policies = [...(await Promise.all(policyEntries.map((entry) => policyOf(entry, compiler)))), ...local.policies];
+  const policyConfigs = policies.map(({ config }) => config);
+  const secretsByName = new Map(secrets.map((secret) => [secret.metadata?.name, secret]));
+  const upstreams = [
+    ...upstreamEntries.map((entry) => upstreamOf(entry, secretsByName, policyConfigs)),
+    ...local.upstreams,
+  ];
+
+  const known = new Set([
+    ...upstreamEntries.map(({ metadata }) => metadata.name),
+    ...local.upstreams.map(({ config }) => config.name),
+  ]);
+  const granted = matcher(policyConfigs.filter(canGrant).flatMap((policy) => policy.upstreams));
+  const statuses = new Map([
+    ...policyEntries.map(
+      (entry, i) => [entry, statusOf(entry, policies[i]!, absentUpstreams(policyConfigs[i]!, known))] as const,
+    ),
+    ...upstreamEntries.map(
+      (entry, i) =>
+        [entry, statusOf(entry, upstreams[i]!, granted(entry.metadata.name) ? undefined : NO_GRANT)] as const,
+    ),
+  ]);
+  return { config: configOf(upstreams, policies), statuses: entries.map((entry) => statuses.get(entry)!) };
+}
+
+/** Resources that share a name are all refused, since taking any one of them would depend on their order. */
+function entriesOf(resources: unknown[], local: NonNullable<RenderInput['local']>): Entry[] {
+  const entries: Entry[] = resources.map((resource) => ({ ...outline.parse(resource), resource }));
+  const keyOf = ({ kind, metadata }: Entry): string => `${kind}/${metadata.name}`;
+  const counts = new Map<string, number>([
+    ...local.upstreams.map(({ config }) => [`McpUpstream/${config.name}`, 1] as const),
+    ...local.policies.map(({ config }) => [`CodeModePolicy/${config.name}`, 1] as const),
+  ]);
+  for (const key of entries.map(keyOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
+  const clash = [{ path: ['metadata', 'name'], message: 'is used more than once' }];
+  return entries.map((entry) => (counts.get(keyOf(entry))! > 1 ? { ...entry, clash } : entry));
+}
+
+async function policyOf({ resource, metadata, spec, clash }: Entry, compiler: RegoCompiler): Promise<RenderedPolicy> {
+  const checked = check(codeModePolicy, resource);
+  if ('problems' in checked) return invalidPolicy(metadata, spec, 'InvalidSpec', checked.problems);
+  if (clash) return invalidPolicy(metadata, spec, 'DuplicateName', clash);
+  return renderPolicy(metadata, checked.value.spec, compiler);
+}
+
+function upstreamOf(
+  { resource, metadata, clash }: Entry,
+  secrets: Map<string | undefined, SecretLike>,
+  policies: PolicyConfig[],
+): Partial<RenderedUpstream> {
+  const checked = check(mcpUpstream, resource);
+  if ('problems' in checked) return { fault: { reason: 'InvalidSpec', problems: checked.problems } };
+  if (clash) return { fault: { reason: 'DuplicateName', problems: clash } };
+  return renderUpstream(metadata, checked.value.spec, secrets, policies);
+}
+
+function configOf(upstreams: Array<Partial<RenderedUpstream>>, policies: RenderedPolicy[]): Config {
+  const snapshot = snapshotOf(
+    upstreams.flatMap(({ config }) => config ?? []),
+    policies.map(({ config }) => config),
+    Object.fromEntries(policies.flatMap(({ modules = {} }) => Object.entries(modules))),
+  );
+  const credentials = upstreams.flatMap(({ config, credential }) =>
+    credential ? [[config!.name, credential] as const] : [],
+  );
+  return { snapshot, credentials: Object.fromEntries(credentials) };
+}
+
+const NO_GRANT = {
+  reason: 'NoPolicyGrants',
+  message: 'No policy grants its tools, so nobody can call them. Name it in a CodeModePolicy that has an allow list.',
+};
+
+function absentUpstreams(policy: PolicyConfig, known: Set<string>): ResourceStatus['warning'] {
+  const absent = policy.upstreams.filter((name) => !isWild(name) && !known.has(name));
+  if (absent.length === 0) return undefined;
+  return {
+    reason: 'UpstreamNotFound',
+    message: `There is no upstream named ${absent.map((name) => `"${name}"`).join(' or ')}.`,
+  };
+}
+
+function statusOf(
+  { kind, metadata }: Entry,
+  { config, fault }: Outcome,
+  warning: ResourceStatus['warning'],
+): ResourceStatus {
+  const identity = { kind, ...metadata };
+  if (fault) return { ...identity, accepted: false, ...fault, message: describeProblems(fault.problems) };
+  const accepted = { ...identity, accepted: true, problems: [] };
+  // Without a fault, only suspension makes an upstream unavailable.
+  if (config && 'endpoint' in config && config.unavailable) {
+    return { ...accepted, reason: 'Suspended', message: 'It is suspended. Unset spec.suspend to use it.' };
+  }
+  return { ...accepted, reason: 'Accepted', message: 'It is valid.', warning };
+}

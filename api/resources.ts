@@ -1,0 +1,223 @@
+/** The two kinds, written once: validation, types, CRDs and the field reference all come from here. */
+import { z } from 'zod';
+import { DURATION, parseDuration } from './duration.ts';
+import { LIMIT_CEILINGS, MIN_MEMORY_MB } from './limits.ts';
+
+export const GROUP = 'codemode.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+
+const RESOURCE_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+const UPSTREAM_PATTERN = /^\S(.*\S)?$/;
+const SUBJECT = /^(\*|anonymous|(system:serviceaccount|key|user|group):.+)$/;
+const HTTP_URL = /^https?:\/\/[^\s/?#@]+([/?][^\s#]*)?$/;
+
+/** HTTP or MCP sets these for each request. */
+const RESERVED_HEADER =
+  /^(host|connection|content-(length|type)|transfer-encoding|upgrade|expect|keep-alive|mcp-(session-id|protocol-version))$/i;
+
+const resourceName = z
+  .string()
+  .max(253)
+  .regex(RESOURCE_NAME, 'must be lower-case letters, digits, "-" and ".", with a letter or digit at each end');
+
+export const httpUrl = z
+  .string()
+  .max(8192)
+  .refine((url) => URL.canParse(url), { error: 'must be an http or https URL', abort: true })
+  .regex(HTTP_URL, 'must be an http or https URL, without a user, password or fragment');
+
+export const headerName = z
+  .string()
+  .max(256)
+  .regex(/^[-!#$%&'*+.^_`|~0-9A-Za-z]+$/, 'must be an HTTP header name')
+  .refine((name) => !RESERVED_HEADER.test(name), 'is a header that codemode sets itself');
+
+export const headerValue = z
+  .string()
+  .max(16_384)
+  .regex(/^[\t -~]*$/, 'must be one line of ASCII text');
+
+const duration = z
+  .string('must be a duration with a unit, such as 30s')
+  .max(32)
+  .regex(DURATION, 'must be a duration with a unit, such as 30s')
+  .refine((text) => {
+    const ms = parseDuration(text) ?? 1;
+    return ms > 0 && ms <= LIMIT_CEILINGS.timeoutMs;
+  }, 'must be from 1ms to 10m');
+
+// No tool has a space or a comma in its name, so `deny: ["a, b"]` would deny nothing.
+const toolPatterns = z.array(z.string().regex(/^[^\s,]([^,]*[^\s,])?$/, 'must be one tool name or pattern'));
+
+const secretKeyRef = z.strictObject({
+  name: resourceName.describe('The name of a Secret in the same namespace.'),
+  key: z.string().min(1).max(253).describe('The key in that Secret.'),
+});
+
+const header = z
+  .strictObject({
+    name: headerName.describe('The name of the header.'),
+    value: headerValue.optional().describe('Its value, if that is no secret.'),
+    secretKeyRef: secretKeyRef.optional().describe('Where its value is, if that is a secret.'),
+  })
+  .refine(({ value, secretKeyRef }) => !secretKeyRef !== (value === undefined), 'needs one of value and secretKeyRef');
+
+const auth = z
+  .strictObject({
+    bearer: z
+      .strictObject({ secretKeyRef: secretKeyRef.describe('Where the token is.') })
+      .optional()
+      .describe('A fixed token, sent as `Authorization: Bearer`.'),
+    clientCredentials: z
+      .strictObject({
+        tokenUrl: httpUrl.describe("The token endpoint. The Secret must allow its origin as well as the upstream's."),
+        clientId: z.string().min(1).describe('The OAuth client ID.'),
+        secretKeyRef: secretKeyRef.describe('Where the client secret is.'),
+        scopes: z.array(z.string().min(1)).default([]).describe('The scopes to ask for.'),
+      })
+      .optional()
+      .describe('Tokens from the OAuth client credentials grant, renewed as they expire.'),
+  })
+  .refine(
+    ({ bearer, clientCredentials }) => !bearer !== !clientCredentials,
+    'needs one of bearer and clientCredentials',
+  );
+
+export const upstreamSpec = z
+  .strictObject({
+    url: httpUrl.describe("The server's MCP endpoint."),
+    transport: z
+      .enum(['http', 'sse'])
+      .default('http')
+      .describe('`http` is Streamable HTTP; `sse` is the older transport.'),
+    description: z.string().max(4096).optional().describe('What the server is for. Models read this.'),
+    auth: auth.optional().describe('How to authenticate to the server: one of `bearer` and `clientCredentials`.'),
+    headers: z
+      .array(header)
+      .max(64)
+      .default([])
+      .describe('Headers to send with every request. Each has one of `value` and `secretKeyRef`.'),
+    caBundle: z
+      .string()
+      .regex(/-----BEGIN CERTIFICATE-----/, 'must be PEM text, not base64')
+      .refine((pem) => !pem.includes('PRIVATE KEY-----'), 'must not hold a private key')
+      .optional()
+      .describe("The authorities to trust for the server's certificate, as PEM text."),
+    timeout: duration
+      .optional()
+      .describe('The longest that one call may take. By default, what the execution has left.'),
+    suspend: z.boolean().default(false).describe('Disconnects from the server. Calls to it fail until this is unset.'),
+    requiredPolicies: z
+      .array(z.string().min(1))
+      .default([])
+      .describe('Policies that must exist and cover this upstream. While one does not, every call is denied.'),
+    codeMode: z
+      .strictObject({
+        enabled: z.boolean().default(true).describe('Whether scripts and search see this server.'),
+        blockedTools: toolPatterns
+          .default([])
+          .describe('Tools that scripts and search do not see. `*` matches any run of characters.'),
+      })
+      .default({ enabled: true, blockedTools: [] })
+      .describe('What scripts see. It does not affect the plain proxy.'),
+  })
+  .superRefine(({ auth, headers }, context) => {
+    const seen = new Set(auth ? ['authorization'] : []);
+    for (const [index, { name }] of headers.entries()) {
+      const path = ['headers', index, 'name'];
+      if (seen.has(name.toLowerCase())) context.addIssue({ code: 'custom', path, message: 'is already set' });
+      seen.add(name.toLowerCase());
+    }
+  })
+  .describe('Where the server is, and how to use it.');
+
+/** Whom and what a policy covers. An invalid policy is still read this far. */
+export const policyScope = z.object({
+  subjects: z
+    .array(
+      z
+        .string()
+        .regex(
+          SUBJECT,
+          'must be "*", anonymous, system:serviceaccount:NAMESPACE:NAME, key:NAME, user:SUB or group:NAME',
+        ),
+    )
+    .min(1)
+    .describe(
+      'The callers it covers: `system:serviceaccount:NAMESPACE:NAME`, `key:NAME`, `user:SUB`, `group:NAME` or ' +
+        '`anonymous`. `*` matches any run of characters, and alone means every caller.',
+    ),
+  upstreams: z
+    .array(z.string().regex(UPSTREAM_PATTERN, 'must be the name of an upstream, or a pattern'))
+    .min(1)
+    .describe('The upstreams it covers. `*` matches any run of characters, and alone means every upstream.'),
+});
+
+export const policySpec = z
+  .strictObject({
+    ...policyScope.shape,
+    allow: toolPatterns.optional().describe('The tools it grants. `*` matches any run of characters.'),
+    deny: toolPatterns.default([]).describe('The tools it rules out, whatever any policy grants.'),
+    limits: z
+      .strictObject({
+        memoryMb: z.int().min(MIN_MEMORY_MB).max(LIMIT_CEILINGS.memoryMb).optional().describe('Memory, in MiB.'),
+        timeout: duration.optional().describe('Time, up to `10m`.'),
+        maxToolCalls: z.int().min(0).max(LIMIT_CEILINGS.maxToolCalls).optional().describe('Tool calls.'),
+        maxOutputKb: z.int().min(1).max(LIMIT_CEILINGS.maxOutputKb).optional().describe('Text returned, in KiB.'),
+      })
+      .optional()
+      .describe(
+        'What one execution may use, in place of the defaults. Where several policies set one, the lowest holds.',
+      ),
+    rego: z
+      .string()
+      .max(262_144)
+      .optional()
+      .describe(
+        'A Rego module in package `mcp.tools`, with an `allow` rule, a `deny` rule or both. It judges each call.',
+      ),
+  })
+  .describe('Who may call what.');
+
+const condition = z.object({
+  type: z.string().describe('`Accepted` or `Ready`.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
+  reason: z.string().describe('The cause, as one word.'),
+  message: z.string().describe('The cause, and what to do about it.'),
+  observedGeneration: z.int().optional().describe('The generation that this was found for.'),
+  lastTransitionTime: z.string().meta({ format: 'date-time', description: 'When the status last changed.' }),
+});
+
+export const policyStatus = z
+  .object({
+    observedGeneration: z.int().optional().describe('The generation that the operator last read.'),
+    conditions: z
+      .array(condition)
+      .optional()
+      .describe("`Accepted`: it is valid and rendered. `Ready`: the pool's pods have loaded it."),
+  })
+  .describe('What the operator last found.');
+
+export const upstreamStatus = policyStatus
+  .extend({ toolCount: z.int().optional().describe('How many tools the server lists.') })
+  .describe('What the operator last found.');
+
+// A status is never input, so one written by another version must not make a resource invalid.
+const envelope = {
+  apiVersion: z.literal(API_VERSION),
+  metadata: z.object({ name: resourceName }),
+  status: z.unknown().optional(),
+};
+
+export const mcpUpstream = z
+  .strictObject({ ...envelope, kind: z.literal('McpUpstream'), spec: upstreamSpec })
+  .describe('An MCP server whose tools scripts may call, under the name of this resource.');
+
+export const codeModePolicy = z
+  .strictObject({ ...envelope, kind: z.literal('CodeModePolicy'), spec: policySpec })
+  .describe('Says which callers may call which tools, with which arguments and within which limits.');
+
+export type UpstreamSpec = z.output<typeof upstreamSpec>;
+export type PolicySpec = z.output<typeof policySpec>;
+export type SecretKeyRef = z.output<typeof secretKeyRef>;

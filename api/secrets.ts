@@ -1,0 +1,60 @@
+import type { SecretKeyRef } from './resources.ts';
+import type { BoundSecret } from './snapshot.ts';
+
+/** A Secret is used only if this label is "true". */
+export const CREDENTIAL_LABEL = 'codemode.dev/credential';
+/** The origins that a Secret may be sent to, separated by commas. */
+export const ORIGINS_ANNOTATION = 'codemode.dev/allowed-origins';
+
+export interface SecretLike {
+  metadata?: { name?: string; labels?: Record<string, string>; annotations?: Record<string, string> };
+  /** Base64. */
+  data?: Record<string, string>;
+  stringData?: Record<string, string>;
+}
+
+export interface SecretFault {
+  reason: 'SecretNotFound' | 'SecretNotLabelled' | 'OriginNotAllowed' | 'SecretKeyNotFound' | 'SecretInvalid';
+  message: string;
+}
+
+/** The value that `ref` names, if its owner lets it go to every one of `urls`. No fault quotes the value. */
+export function bindSecret(
+  secret: SecretLike | undefined,
+  ref: SecretKeyRef,
+  urls: string[],
+): BoundSecret | SecretFault {
+  const { name, key } = ref;
+  const label = `the label ${CREDENTIAL_LABEL}: "true"`;
+  if (!secret) return { reason: 'SecretNotFound', message: `there is no Secret "${name}" with ${label}` };
+  if (secret.metadata?.labels?.[CREDENTIAL_LABEL] !== 'true') {
+    return { reason: 'SecretNotLabelled', message: `Secret "${name}" needs ${label}` };
+  }
+
+  const origins = originsOf(secret.metadata.annotations?.[ORIGINS_ANNOTATION] ?? '');
+  const refused = urls.map((url) => new URL(url).origin).find((origin) => !origins.includes(origin));
+  if (refused) {
+    const message = `Secret "${name}" may not be sent to ${refused}; add that origin to its annotation ${ORIGINS_ANNOTATION}`;
+    return { reason: 'OriginNotAllowed', message };
+  }
+
+  // Files and `echo` leave a newline that was never part of the token.
+  const value = valueOf(secret, key)?.trim();
+  if (value === undefined) return { reason: 'SecretKeyNotFound', message: `Secret "${name}" has no key "${key}"` };
+  if (!/^[\t -~]+$/.test(value)) {
+    return { reason: 'SecretInvalid', message: `key "${key}" of Secret "${name}" must be one line of ASCII text` };
+  }
+  return { value, origins };
+}
+
+/** An entry with a path is left out: whoever wrote it did not mean the whole origin. */
+function originsOf(annotation: string): string[] {
+  const urls = annotation.split(/[,\s]+/).filter((entry) => URL.canParse(entry));
+  const bare = urls.map((entry) => new URL(entry)).filter(({ href, origin }) => href === `${origin}/`);
+  return [...new Set(bare.map(({ origin }) => origin))].sort();
+}
+
+function valueOf({ data, stringData }: SecretLike, key: string): string | undefined {
+  if (stringData && Object.hasOwn(stringData, key)) return stringData[key];
+  return data && Object.hasOwn(data, key) ? Buffer.from(data[key]!, 'base64').toString() : undefined;
+}

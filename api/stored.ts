@@ -1,0 +1,159 @@
+/** A configuration as one ConfigMap and one Secret. Whoever can edit those must not gain a command or a credential. */
+import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
+import { z } from 'zod';
+import { LIMIT_CEILINGS, MIB, MIN_MEMORY_MB } from './limits.ts';
+import { check, describeProblems } from './problem.ts';
+import { headerName, headerValue, httpUrl } from './resources.ts';
+import { canonicalJson, digest, snapshotOf } from './revision.ts';
+import type { Config, Credentials, Snapshot } from './snapshot.ts';
+
+export const CONFIG_MAP_NAME = 'codemode-config';
+export const SECRET_NAME = 'codemode-credentials';
+
+const SNAPSHOT_FILE = 'snapshot.json';
+const MODULES_FILE = 'modules.br';
+const CREDENTIALS_FILE = 'credentials.json';
+const MAX_MODULE_BYTES = 256 * MIB;
+
+const strings = z.array(z.string());
+const identity = { name: z.string().min(1), generation: z.int().optional() };
+
+const upstream = z.strictObject({
+  ...identity,
+  description: z.string().optional(),
+  endpoint: z.strictObject({ transport: z.enum(['http', 'sse']), url: httpUrl }),
+  headers: z.record(headerName, headerValue),
+  caBundle: z.string().optional(),
+  timeoutMs: z.int().positive().optional(),
+  codeMode: z.strictObject({ enabled: z.boolean(), blockedTools: strings }),
+  needsCredential: z.boolean(),
+  open: z.literal(false),
+  unavailable: z.string().optional(),
+  denied: z.string().optional(),
+});
+
+const policy = z.strictObject({
+  ...identity,
+  subjects: strings,
+  upstreams: strings,
+  allow: strings.optional(),
+  deny: strings,
+  limits: z.strictObject({
+    memoryMb: z.int().min(MIN_MEMORY_MB).max(LIMIT_CEILINGS.memoryMb).optional(),
+    timeoutMs: z.int().min(1).max(LIMIT_CEILINGS.timeoutMs).optional(),
+    maxToolCalls: z.int().min(0).max(LIMIT_CEILINGS.maxToolCalls).optional(),
+    maxOutputKb: z.int().min(1).max(LIMIT_CEILINGS.maxOutputKb).optional(),
+  }),
+  rego: z.strictObject({ module: z.string(), hasAllow: z.boolean(), hasDeny: z.boolean() }).optional(),
+  invalid: z.string().optional(),
+});
+
+const version = z.literal(1, 'is not 1, so another release of the operator wrote this');
+
+const storedSnapshot = z.strictObject({
+  version,
+  revision: z.string(),
+  upstreams: z.array(upstream),
+  policies: z.array(policy),
+  /** In the order of the compressed stream. */
+  modules: z.array(z.strictObject({ name: z.string(), bytes: z.int().positive() })),
+});
+
+const boundSecret = z.strictObject({ value: z.string().regex(/^[\t -~]*$/), origins: strings });
+
+const storedCredentials = z.strictObject({
+  version,
+  upstreams: z.record(
+    z.string(),
+    z.strictObject({
+      headers: z.record(headerName, boundSecret),
+      oauth: z
+        .strictObject({ tokenUrl: httpUrl, clientId: z.string(), clientSecret: boundSecret, scopes: strings })
+        .optional(),
+    }),
+  ),
+});
+
+/** `binaryData` and the Secret's `data` are base64, as the API takes them. */
+export interface StoredConfig {
+  configMap: { data: Record<string, string>; binaryData: Record<string, string> };
+  secret: { data: Record<string, string> };
+}
+
+/** Equal configurations give equal bytes. */
+export function encodeConfig({ snapshot, credentials }: Config): StoredConfig {
+  const names = Object.keys(snapshot.modules).sort();
+  const modules = names.map((name) => ({ name, bytes: snapshot.modules[name]!.length }));
+  const packed = compress(Buffer.concat(names.map((name) => snapshot.modules[name]!)));
+  const secret = Buffer.from(canonicalJson({ version: 1, upstreams: credentials }));
+  return {
+    configMap: {
+      data: { [SNAPSHOT_FILE]: canonicalJson({ ...snapshot, modules }) },
+      binaryData: { [MODULES_FILE]: packed.toString('base64') },
+    },
+    secret: { data: { [CREDENTIALS_FILE]: secret.toString('base64') } },
+  };
+}
+
+/** Modules are nearly all the same bytes, which one stream with the widest window stores once. */
+function compress(bytes: Buffer): Buffer {
+  const params = {
+    [constants.BROTLI_PARAM_QUALITY]: 4,
+    [constants.BROTLI_PARAM_LGWIN]: 24,
+    [constants.BROTLI_PARAM_SIZE_HINT]: bytes.length,
+  };
+  return brotliCompressSync(bytes, { params });
+}
+
+/** `files` is the ConfigMap's content by key. Throws if it is anything but a whole, valid snapshot. */
+export function decodeSnapshot(files: Record<string, Buffer>): Snapshot {
+  const stored = read(files, SNAPSHOT_FILE, storedSnapshot);
+  const modules = unpack(files[MODULES_FILE], stored.modules);
+  const lacking = stored.policies.find(({ rego }) => rego && !Object.hasOwn(modules, rego.module));
+  if (lacking) throw new Error(`${MODULES_FILE} lacks the Rego of policy "${lacking.name}"`);
+  // The revision is worked out again, so that an edited snapshot cannot pass for the one it was.
+  return snapshotOf(stored.upstreams, stored.policies, modules);
+}
+
+/** `files` is the Secret's content by key. Throws if it is not valid, and never quotes it. */
+export function decodeCredentials(files: Record<string, Buffer>): Credentials {
+  return read(files, CREDENTIALS_FILE, storedCredentials).upstreams;
+}
+
+function read<T>(files: Record<string, Buffer>, file: string, schema: z.ZodType<T>): T {
+  if (!files[file]) throw new Error(`${file} is missing`);
+  let json: unknown;
+  try {
+    json = JSON.parse(files[file].toString());
+  } catch {
+    // The parser's own message quotes the text.
+    throw new Error(`${file} is not JSON`);
+  }
+  const checked = check(schema, json);
+  if ('problems' in checked) throw new Error(`${file} is not valid: ${describeProblems(checked.problems)}`);
+  return checked.value;
+}
+
+function unpack(packed: Buffer | undefined, index: Array<{ name: string; bytes: number }>): Snapshot['modules'] {
+  if (index.length === 0) return {};
+  if (!packed) throw new Error(`${MODULES_FILE} is missing`);
+  const total = index.reduce((sum, { bytes }) => sum + bytes, 0);
+  if (total > MAX_MODULE_BYTES)
+    throw new Error(`${MODULES_FILE} holds more than ${MAX_MODULE_BYTES / MIB} MiB of Rego`);
+
+  // In shared memory, every worker thread reads the same copy.
+  const all = new Uint8Array(new SharedArrayBuffer(total));
+  try {
+    all.set(brotliDecompressSync(packed, { maxOutputLength: total }));
+  } catch (cause) {
+    throw new Error(`${MODULES_FILE} does not match ${SNAPSHOT_FILE}`, { cause });
+  }
+  let offset = 0;
+  return Object.fromEntries(
+    index.map(({ name, bytes }) => {
+      const wasm = all.subarray(offset, (offset += bytes));
+      if (digest(wasm) !== name) throw new Error(`${MODULES_FILE} does not match ${SNAPSHOT_FILE}`);
+      return [name, wasm];
+    }),
+  );
+}
