@@ -1,0 +1,93 @@
+import type { Tool } from '@modelcontextprotocol/client';
+import { KIB } from '../../api/limits.ts';
+import { isRecord } from '../json.ts';
+import { wrappedSchema } from '../result/wrapper.ts';
+import type { Schema } from './references.ts';
+import { SchemaPrinter, type Detail } from './schema-type.ts';
+import { callExpression, comment, needsCallTool, oneLine } from './syntax.ts';
+import { TypeNames } from './type-names.ts';
+import { print } from './type-text.ts';
+
+/** Tried in turn until the type fits. Comments go before structure does. */
+const DETAILS: Detail[] = [
+  { depth: 48, breadth: 2000, commentLength: 600 },
+  { depth: 48, breadth: 300, commentLength: 100 },
+  { depth: 48, breadth: 300, commentLength: 0 },
+  { depth: 6, breadth: 100, commentLength: 0 },
+  { depth: 3, breadth: 100, commentLength: 0 },
+  { depth: 1, breadth: 100, commentLength: 0 },
+  { depth: 1, breadth: 20, commentLength: 0 },
+];
+
+const MAX_TYPE_LENGTH = 6 * KIB;
+const MAX_DESCRIPTION_LENGTH = 2000;
+
+export interface DeclarationOptions {
+  /** Shared by the declarations of one page or file. */
+  names?: TypeNames;
+  /** A schema of the results seen so far, for a tool that declares none. */
+  inferred?: Schema;
+  /** The most characters for each of the argument and result types. */
+  maxTypeLength?: number;
+}
+
+export interface Declaration {
+  /** The `type X = …;` statements that the rest refers to. */
+  aliases: string[];
+  parameter: string;
+  returns: string;
+}
+
+export function declare(server: string, tool: Tool, options: DeclarationOptions = {}): Declaration {
+  const { names = new TypeNames(), inferred, maxTypeLength = MAX_TYPE_LENGTH } = options;
+  const input = fittedType(tool.inputSchema, tool.inputSchema, names, maxTypeLength);
+  const outputSchema = tool.outputSchema ?? inferred;
+  const output = fittedType(wrappedSchema(tool) ?? outputSchema, outputSchema, names, maxTypeLength);
+
+  const takesNothing = /^(unknown|Record<string, \w+>)$/.test(input.text);
+  const parameter = `args${needsArguments(tool.inputSchema) ? '' : '?'}: ${takesNothing ? '{}' : input.text}`;
+  if (needsCallTool(server, tool.name)) return { aliases: input.aliases, parameter, returns: RAW_RESULT };
+  const mark = inferred && !tool.outputSchema ? '/* inferred */ ' : '';
+  return { aliases: [...input.aliases, ...output.aliases], parameter, returns: `Promise<${mark}${output.text}>` };
+}
+
+const RAW_RESULT = 'Promise<{ content: unknown[]; isError: boolean; structuredContent?: unknown }>';
+
+/** The call as a script writes it, with its types, after any named types that it needs. */
+export function signature(server: string, tool: Tool, options?: DeclarationOptions): string {
+  const { aliases, parameter, returns } = declare(server, tool, options);
+  return [...aliases, `${callExpression(server, tool.name, parameter)}: ${returns}`].join('\n');
+}
+
+/** The signature under the tool's description, as search and `tools/list` show it. */
+export function documentedSignature(server: string, tool: Tool, options?: DeclarationOptions): string {
+  return comment(descriptionOf(tool), '\n') + signature(server, tool, options);
+}
+
+export function descriptionOf(tool: Tool): string {
+  const text: unknown = tool.description || tool.title;
+  return typeof text === 'string' ? oneLine(text, MAX_DESCRIPTION_LENGTH) : '';
+}
+
+function fittedType(
+  schema: unknown,
+  root: unknown,
+  names: TypeNames,
+  maxLength: number,
+): { text: string; aliases: string[] } {
+  for (const detail of DETAILS) {
+    const draft = new TypeNames(names);
+    const printer = new SchemaPrinter(root, detail, draft, maxLength);
+    const text = print(printer.typeOf(schema));
+    if (printer.exhausted || text.length + printer.aliases.join('').length > maxLength) continue;
+    draft.commit();
+    return { text, aliases: printer.aliases };
+  }
+  return { text: 'unknown', aliases: [] };
+}
+
+function needsArguments(schema: unknown): boolean {
+  if (!isRecord(schema)) return false;
+  if (Array.isArray(schema.required) && schema.required.length > 0) return true;
+  return ['$ref', 'allOf', 'anyOf', 'oneOf'].some((keyword) => keyword in schema);
+}
