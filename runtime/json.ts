@@ -76,3 +76,8 @@ export function stringifyJson(value: unknown): string {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** UTF-8 cannot hold half a surrogate pair. In a JSON or JavaScript string, its escape means the same. */
+export function escapeLoneSurrogates(text: string): string {
+  return text.replace(/\p{Surrogate}/gu, (half) => JSON.stringify(half).slice(1, -1));
+}

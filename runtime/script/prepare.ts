@@ -1,0 +1,47 @@
+import type { Failure } from '../failure.ts';
+import { escapeLoneSurrogates } from '../json.ts';
+import { applyEdits, type Draft, insert, offsetAt, positionAt } from './draft.ts';
+import { returnValue } from './entry.ts';
+import { stripPackaging } from './markdown.ts';
+import { findImport, removeExports } from './modules.ts';
+import { parseScript } from './parse.ts';
+import { type Problem, toFailure } from './problem.ts';
+import { reachShadowedGlobals } from './shadowing.ts';
+
+export interface PreparedScript {
+  /** One expression: an async function of no arguments, with every line where it was in the text as sent. */
+  source: string;
+  /** The column in the text as sent of a place in `source`. Both count from 1. */
+  columnOf(line: number, column: number): number;
+}
+
+/** Accepts a script as models write it. Plain JavaScript costs one parse. */
+export function prepareScript(code: string): PreparedScript | { failure: Failure } {
+  const draft = toFunction(code);
+  if ('problem' in draft) return { failure: toFailure(code, draft) };
+  return {
+    source: draft.text.isWellFormed() ? draft.text : escapeLoneSurrogates(draft.text),
+    columnOf: (line, column) => positionAt(code, draft.origin(offsetAt(draft.text, { line, column }))).column,
+  };
+}
+
+function toFunction(code: string): Draft | Problem {
+  const text = stripPackaging(code);
+  if (typeof text !== 'string') return text;
+  // The body is parsed alone, so its brackets balance and it cannot close the function that is put around it.
+  const parsed = parseScript({ text, origin: (offset) => offset });
+  if ('problem' in parsed) return parsed;
+  const { draft, program } = parsed;
+  const imported = findImport(draft.text, program);
+  if (imported) return { problem: imported.problem, offset: draft.origin(imported.start) };
+
+  const top = removeExports(program);
+  const end = draft.text.length;
+  return applyEdits(draft, [
+    insert(0, '(async function(){'),
+    ...top.edits,
+    ...returnValue(top, end),
+    ...reachShadowedGlobals(top.statements),
+    insert(end, '\n})'),
+  ]);
+}
