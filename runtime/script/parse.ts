@@ -20,14 +20,14 @@ const OPTIONS: Options = {
 
 /** `new Set<string>(xs)` is valid JavaScript too: two comparisons, which nobody means. */
 const TYPE_ARGUMENTS_END = /[^=]>\(/;
-const ANONYMOUS_FUNCTION = /^(?:async[ \t]+)?function[ \t]*\(/m;
+const FUNCTION_KEYWORD = /\b(?:async[ \t]{1,8})?function[ \t]{0,8}$/;
 
 export function parseScript(draft: Draft): Parsed | Problem {
   const parsed = parseEitherLanguage(draft);
   if ('program' in parsed && lastStatementType(parsed.program) !== 'BlockStatement') return parsed;
 
   // A final `{a, b}` or `function () {}` is meant as a value, though the grammar sees a block or an error.
-  const start = 'program' in parsed ? -1 : draft.text.search(ANONYMOUS_FUNCTION);
+  const start = 'program' in parsed ? -1 : draft.text.slice(0, parsed.offset).search(FUNCTION_KEYWORD);
   const value = start === -1 ? finalBraces(draft.text) : start;
   if (value === undefined) return parsed;
   const retried = parseEitherLanguage(applyEdits(draft, [insert(value, 'export default ')]));
@@ -40,8 +40,9 @@ function parseEitherLanguage(draft: Draft): Parsed | Problem {
   const stripped = stripTypes(draft);
   const typed = 'problem' in stripped ? stripped : parseJavaScript(stripped);
   if ('program' in typed) return typed;
+  if ('program' in plain) return plain;
   // The parser that got further was reading the right language.
-  return 'program' in plain || plain.offset >= typed.offset ? plain : typed;
+  return typed.problem === TOO_DEEP || typed.offset > plain.offset ? typed : plain;
 }
 
 function parseJavaScript(draft: Draft): Parsed | Problem {
