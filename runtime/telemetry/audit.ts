@@ -1,0 +1,71 @@
+/** Audit lines. They are joined by hand, since a logger would cost several times the rest of a call's telemetry. */
+import { hash } from 'node:crypto';
+import type { CallEnd, CallStart, ExecutionEnd, RequestStart } from './events.ts';
+
+const MAX_NAME_LENGTH = 256;
+const PLAIN = /^[ !#-[\]-~]*$/;
+const NOT_PRINTABLE_ASCII = /[^ -~]/g;
+
+/** A bounded JSON string in ASCII, so that no name can break a line, steer a terminal or pass for another. */
+function quote(text: string): string {
+  const bounded = text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH)}...` : text;
+  if (PLAIN.test(bounded)) return `"${bounded}"`;
+  return JSON.stringify(bounded).replace(
+    NOT_PRINTABLE_ASCII,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+function field(name: string, value: string | null | undefined): string {
+  return value == null ? '' : `,"${name}":${quote(value)}`;
+}
+
+let openingTime = 0;
+let openingText = '';
+
+/** The fields that every log line starts with. */
+function opening(): string {
+  const now = Date.now();
+  if (now !== openingTime) {
+    openingTime = now;
+    openingText = `{"level":"info","time":"${new Date(now).toISOString()}","msg":"audit"`;
+  }
+  return openingText;
+}
+
+function ending(outcome: string, durationMs: number): string {
+  return `,"outcome":"${outcome}","duration_ms":${Math.round(durationMs * 1000) / 1000}}\n`;
+}
+
+/** The fields that all lines of one request share. A call through the proxy has no `code`. */
+export function requestFields({ id, caller }: RequestStart, code: string | undefined, traceId?: string): string {
+  const via = code === undefined ? ',"via":"proxy"' : `,"via":"script","script_sha256":"${hash('sha256', code)}"`;
+  return field('execution_id', id) + field('caller', caller.subject) + via + field('trace_id', traceId);
+}
+
+export function callLine(shared: string, call: CallStart, end: CallEnd, durationMs: number): string {
+  return (
+    `${opening()},"event":"call"${shared}` +
+    field('server', call.server ?? call.asked?.server) +
+    field('tool', call.tool ?? call.asked?.tool) +
+    `,"decision":"${call.decision}"` +
+    field('policy', call.policy) +
+    field('revision', call.revision) +
+    `,"reply_bytes":${end.bytes}` +
+    ending(end.outcome, durationMs)
+  );
+}
+
+export function executionLine(
+  shared: string,
+  { revision, calls }: { revision: string | null; calls: number },
+  end: ExecutionEnd,
+  durationMs: number,
+): string {
+  return (
+    `${opening()},"event":"execution"${shared}` +
+    field('revision', revision) +
+    `,"tool_calls":${calls},"output_bytes":${end.outputBytes}` +
+    ending(end.outcome, durationMs)
+  );
+}

@@ -1,0 +1,63 @@
+/** What the runtime tells telemetry. */
+import type { UpstreamStatus } from '../../api/pod-status.ts';
+import type { Caller } from '../caller.ts';
+import type { Outcome } from '../failure.ts';
+
+export const DECISIONS = ['allow', 'deny', 'error', 'hidden', 'invalid', 'limit'] as const;
+
+export type Decision = (typeof DECISIONS)[number];
+
+/** W3C trace context. From a caller it is unchecked text. */
+export interface TraceContext {
+  traceparent: string;
+  tracestate?: string;
+}
+
+/** An execution, or a call through the proxy. */
+export interface RequestStart {
+  id: string;
+  caller: Caller;
+  revision: string | null;
+  trace?: TraceContext;
+}
+
+export interface ExecutionStart extends RequestStart {
+  code: string;
+}
+
+export interface ExecutionEnd {
+  outcome: Outcome;
+  outputBytes: number;
+}
+
+export interface CallStart {
+  /** Only a name from the catalogue, since it becomes a label. */
+  server?: string;
+  /** Only a name from the catalogue, since it becomes a label. */
+  tool?: string;
+  /** The names as the caller wrote them. They reach the audit line and nothing else. */
+  asked?: { server: string; tool: string };
+  decision: Decision;
+  policy?: string;
+  revision: string | null;
+}
+
+export interface CallEnd {
+  outcome: Outcome;
+  /** The size of the upstream's reply. */
+  bytes: number;
+}
+
+/** The state of the runtime, read at each scrape. */
+export interface Gauges {
+  executions: { queued: number; running: number; waiting: number };
+  workers: { idle: number; busy: number; starting: number };
+  poolSize: number;
+  parkedBytes: number;
+  parkedCapacity: number;
+  /** From 0 to 1. */
+  saturation: number;
+  upstreams: UpstreamStatus[];
+  /** Null until a configuration has loaded. */
+  revision: string | null;
+}

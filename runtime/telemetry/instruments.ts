@@ -1,0 +1,67 @@
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
+
+const SECONDS_BUCKETS = [
+  0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, 600,
+];
+
+/** A value, and then its labels' values. */
+export type Sample = [value: number, ...labels: string[]];
+
+interface Definition {
+  name: string;
+  help: string;
+  labelNames?: string[];
+}
+
+/**
+ * Registers metrics. Counters and gauges are read from plain numbers at each scrape: prom-client checks and hashes
+ * the labels at every `inc`, and a series that is no longer read is gone with no further bookkeeping.
+ */
+export class Instruments {
+  readonly #registers: Registry[];
+
+  constructor(registry: Registry) {
+    this.#registers = [registry];
+  }
+
+  counter(definition: Definition, read: () => Iterable<Sample>): void {
+    this.#collected(Counter, definition, read);
+  }
+
+  gauge(definition: Definition, read: () => Iterable<Sample>): void {
+    this.#collected(Gauge, definition, read);
+  }
+
+  seconds(definition: Definition, collect?: () => void): Histogram {
+    return new Histogram({ ...definition, buckets: SECONDS_BUCKETS, registers: this.#registers, collect });
+  }
+
+  #collected(Kind: typeof Counter | typeof Gauge, definition: Definition, read: () => Iterable<Sample>): void {
+    const metric: Counter | Gauge = new Kind({
+      ...definition,
+      registers: this.#registers,
+      collect() {
+        metric.reset();
+        for (const [value, ...labels] of read()) metric.labels(...labels).inc(value);
+      },
+    });
+  }
+}
+
+/** Counts by one label. The keys given start at zero, so that `rate` sees their first increase. */
+export class Tally<Key extends string = string> {
+  readonly #counts: Map<Key, number>;
+
+  constructor(keys: readonly Key[] = []) {
+    this.#counts = new Map(keys.map((key) => [key, 0]));
+  }
+
+  add(key: Key): void {
+    this.#counts.set(key, (this.#counts.get(key) ?? 0) + 1);
+  }
+
+  /** The key is the last label, after those given. */
+  samples(...labels: string[]): Sample[] {
+    return Array.from(this.#counts, ([key, count]) => [count, ...labels, key]);
+  }
+}

@@ -1,0 +1,48 @@
+import type { Gauges } from './events.ts';
+import type { Instruments, Sample } from './instruments.ts';
+import type { LineWriter } from './line-writer.ts';
+
+function byState(counts: Record<string, number>): Sample[] {
+  return Object.entries(counts).map(([state, count]) => [count, state]);
+}
+
+export function registerStateMetrics(instruments: Instruments, read: () => Gauges): void {
+  const gauge = (name: string, help: string, samples: (now: Gauges) => Sample[], ...labelNames: string[]): void =>
+    instruments.gauge({ name, help, labelNames }, () => samples(read()));
+
+  gauge('codemode_executions_in_flight', 'Executions that have not ended.', (now) => byState(now.executions), 'state');
+  gauge('codemode_pool_workers', 'Worker threads.', (now) => byState(now.workers), 'state');
+  gauge('codemode_pool_size', 'The most worker threads that may run.', (now) => [[now.poolSize]]);
+  gauge('codemode_pool_saturation', 'How full the pool is, from 0 to 1.', (now) => [[now.saturation]]);
+  gauge('codemode_pool_parked_bytes', 'Memory held by scripts that wait.', (now) => [[now.parkedBytes]]);
+  gauge('codemode_pool_parked_limit_bytes', 'The budget for scripts that wait.', (now) => [[now.parkedCapacity]]);
+  gauge(
+    'codemode_upstream_up',
+    '1 while the upstream is connected.',
+    (now) => now.upstreams.map(({ name, state }) => [Number(state === 'connected'), name]),
+    'server',
+  );
+  gauge(
+    'codemode_upstream_tools',
+    'Tools that the upstream lists.',
+    (now) => now.upstreams.map(({ name, tool_count }) => [tool_count, name]),
+    'server',
+  );
+  gauge(
+    'codemode_config_info',
+    'Always 1. The label is the loaded revision, or "none".',
+    (now) => [[1, now.revision ?? 'none']],
+    'revision',
+  );
+}
+
+export function registerAuditMetrics(instruments: Instruments, writer: LineWriter | undefined): void {
+  instruments.gauge(
+    { name: 'codemode_audit_backlog_bytes', help: 'Audit lines that wait for a slow reader of standard error.' },
+    () => [[writer?.backlogBytes ?? 0]],
+  );
+  instruments.counter(
+    { name: 'codemode_audit_lost_bytes_total', help: 'Audit lines that standard error refused for good.' },
+    () => [[writer?.lostBytes ?? 0]],
+  );
+}

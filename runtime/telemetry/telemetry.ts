@@ -1,0 +1,65 @@
+/** Metrics, the audit log and traces behind one door. */
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { Logger } from '../../api/log.ts';
+import { CallMetrics } from './call-metrics.ts';
+import type { CallStart, ExecutionStart, Gauges, RequestStart } from './events.ts';
+import { Instruments } from './instruments.ts';
+import { LineWriter } from './line-writer.ts';
+import { RequestMetrics } from './request-metrics.ts';
+import { registerAuditMetrics, registerStateMetrics } from './state-metrics.ts';
+import { otlpProtocol } from './trace-settings.ts';
+import { ExecutionTrail, RequestTrail, type CallTrail, type Sinks } from './trails.ts';
+
+export type { CallStart, Gauges, TraceContext } from './events.ts';
+export type { CallTrail, ExecutionTrail };
+
+const STANDARD_ERROR = 2;
+
+export interface TelemetryOptions {
+  gauges: () => Gauges;
+  audit: boolean;
+  env: NodeJS.ProcessEnv;
+  log: Logger;
+}
+
+export interface Telemetry {
+  registry: Registry;
+  execution(start: ExecutionStart): ExecutionTrail;
+  proxyCall(start: RequestStart, call: CallStart): CallTrail;
+  poolWait(seconds: number): void;
+  httpRefusal(status: number): void;
+  /** Drops the series of the server's tools, except those named. */
+  forgetTools(server: string, keep: string[]): void;
+  forgetServer(server: string): void;
+  /** Sends the audit lines and spans that are still held. */
+  close(): Promise<void>;
+}
+
+export async function createTelemetry({ gauges, audit, env, log }: TelemetryOptions): Promise<Telemetry> {
+  const protocol = otlpProtocol(env);
+  const registry = new Registry();
+  const instruments = new Instruments(registry);
+  const sinks: Sinks = {
+    requests: new RequestMetrics(instruments),
+    calls: new CallMetrics(instruments, () => gauges().upstreams.map(({ name }) => name)),
+    audit: audit ? new LineWriter(STANDARD_ERROR) : undefined,
+    tracing: protocol && (await (await import('./tracing.ts')).startTracing(protocol, log)),
+  };
+  registerStateMetrics(instruments, gauges);
+  registerAuditMetrics(instruments, sinks.audit);
+  collectDefaultMetrics({ register: registry });
+
+  return {
+    registry,
+    execution: (start) => new ExecutionTrail(sinks, start),
+    proxyCall: (start, call) => new RequestTrail(sinks, start).call(call),
+    poolWait: (seconds) => sinks.requests.waited(seconds),
+    httpRefusal: (status) => sinks.requests.refused(status),
+    forgetTools: (server, keep) => sinks.calls.forgetTools(server, keep),
+    forgetServer: (server) => sinks.calls.forgetServer(server),
+    async close() {
+      sinks.audit?.flush();
+      await sinks.tracing?.close();
+    },
+  };
+}
