@@ -26,7 +26,12 @@ export interface ServerEntry {
   unavailable?: string;
 }
 
-export type Resolution = { server: string; tool: Tool } | { failure: Failure };
+export interface ServerTool {
+  server: string;
+  tool: Tool;
+}
+
+export type Resolution = ServerTool | { failure: Failure };
 
 /** Every upstream's tools. Callers only ever get a view of it. */
 export class Catalog {
@@ -94,6 +99,12 @@ export class View {
     return entry ? this.#toolsOf(entry).items : [];
   }
 
+  /** By raw names. */
+  find(server: string, tool: string): Tool | undefined {
+    const entry = this.#servers.find(server, true);
+    return entry && this.#toolsOf(entry).find(tool, true);
+  }
+
   /** Unless `exact`, `my_server` and `get_x` also stand for `my-server` and `get.x`. */
   resolve(server: string, tool: string, exact: boolean): Resolution {
     const entry = this.#servers.find(server, exact);
@@ -110,9 +121,7 @@ export class View {
 
   #missingTool(entry: ServerEntry, tool: string): Failure {
     const { alias, unavailable } = entry;
-    if (unavailable !== undefined && this.#visibility.tool(alias, tool)) {
-      return { code: 'upstream_unavailable', message: `Server ${quote(alias)} is unavailable: ${unavailable}` };
-    }
+    if (unavailable !== undefined && this.#visibility.tool(alias, tool)) return unavailableServer(entry);
     const tools = this.#toolsOf(entry);
     const calls = tools.nearest(tool, SUGGESTED_TOOLS).map((name) => callExpression(alias, name, '…'));
     const problem =
@@ -136,6 +145,10 @@ export class View {
     }
     return tools;
   }
+}
+
+export function unavailableServer({ alias, unavailable }: ServerEntry): Failure {
+  return { code: 'upstream_unavailable', message: `Server ${quote(alias)} is unavailable: ${unavailable}` };
 }
 
 function echo(name: string): string {
