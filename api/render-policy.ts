@@ -44,8 +44,3 @@ function limitsOf({ limits }: PolicySpec): Partial<Limits> {
   const { timeout, ...others } = limits ?? {};
   return timeout === undefined ? others : { ...others, timeoutMs: parseDuration(timeout) };
 }
-
-/** Whether it can give anyone access to anything. */
-export function canGrant({ allow, rego }: PolicyConfig): boolean {
-  return allow ? allow.length > 0 : Boolean(rego?.hasAllow);
-}

@@ -3,12 +3,12 @@ import { z } from 'zod';
 import { isWild, matcher } from './pattern.ts';
 import { check, describeProblems, type Problem } from './problem.ts';
 import type { RegoCompiler } from './rego.ts';
-import { canGrant, invalidPolicy, renderPolicy, type RenderedPolicy } from './render-policy.ts';
+import { invalidPolicy, renderPolicy, type RenderedPolicy } from './render-policy.ts';
 import { renderUpstream, type RenderedUpstream } from './render-upstream.ts';
 import { codeModePolicy, mcpUpstream } from './resources.ts';
 import { snapshotOf } from './revision.ts';
 import type { SecretLike } from './secrets.ts';
-import type { Config, PolicyConfig } from './snapshot.ts';
+import { grantsOf, type Config, type PolicyConfig } from './snapshot.ts';
 
 export type { SecretLike };
 
@@ -68,7 +68,7 @@ export async function render(
     ...upstreamEntries.map(({ metadata }) => metadata.name),
     ...local.upstreams.map(({ config }) => config.name),
   ]);
-  const granted = matcher(policyConfigs.filter(canGrant).flatMap((policy) => policy.upstreams));
+  const granted = matcher(policyConfigs.flatMap((policy) => (grantsOf(policy).length > 0 ? policy.upstreams : [])));
   const statuses = new Map([
     ...policyEntries.map(
       (entry, i) => [entry, statusOf(entry, policies[i]!, absentUpstreams(policyConfigs[i]!, known))] as const,

@@ -48,6 +48,11 @@ export interface PolicyConfig {
   invalid?: string;
 }
 
+/** The patterns of the tools that a policy grants. Without an allow list, a Rego `allow` rule speaks for every tool. */
+export function grantsOf({ allow, rego }: PolicyConfig): string[] {
+  return allow ?? (rego?.hasAllow ? ['*'] : []);
+}
+
 export interface Snapshot {
   version: 1;
   revision: string;

@@ -1,0 +1,62 @@
+/** Upstreams from `--mcp-server`. No message quotes more than a name, since URLs and arguments may hold secrets. */
+import { unescape } from 'node:querystring';
+import type { RenderedUpstream } from '../../api/render-upstream.ts';
+import type { UpstreamConfig } from '../../api/snapshot.ts';
+
+const FORMS = 'NAME=http:URL, NAME=sse:URL or NAME=stdio:COMMAND:ARG:ARG';
+const NAME = /^[^\p{C}\s](?:[^\p{C}]{0,251}[^\p{C}\s])?$/u;
+
+/** A colon ends a word, unless it is escaped or belongs to a URL's scheme or port. */
+const WORD = /:((?:\\:|:\/\/[^/:]*(?::\d+(?=$|[/:?]))?|[^:])*)/g;
+
+export function parseServerFlag(flag: string): RenderedUpstream {
+  const [, name, transport, rest = ''] = /^([^=:]+)=(?:(https?|sse|stdio):(.*))?/s.exec(flag) ?? [];
+  if (!name || !transport) throw new Error(`--mcp-server${name ? ` ${name}` : ''}: expected ${FORMS}`);
+  try {
+    if (transport !== 'stdio') {
+      const url = rest.startsWith('//') ? `${transport}:${rest}` : rest;
+      return remoteServer(name, transport === 'sse' ? 'sse' : 'http', url, {});
+    }
+    const [command, ...args] = Array.from(`:${rest}`.matchAll(WORD), ([, word]) => word!.replaceAll('\\:', ':'));
+    if (!command) throw new Error('the command is missing');
+    return { config: localServer(name, { transport, command, args, env: {} }) };
+  } catch (cause) {
+    throw new Error(`--mcp-server ${name}: ${(cause as Error).message}`, { cause });
+  }
+}
+
+export function localServer(name: string, endpoint: UpstreamConfig['endpoint']): UpstreamConfig {
+  if (!NAME.test(name)) throw new Error('a name must be 1 to 253 printable characters, with no space at either end');
+  return {
+    name,
+    endpoint,
+    headers: {},
+    codeMode: { enabled: true, blockedTools: [] },
+    needsCredential: false,
+    open: false,
+  };
+}
+
+/** Every header is taken for a credential, and so are a user and password in the URL. */
+export function remoteServer(
+  name: string,
+  transport: 'http' | 'sse',
+  address: string,
+  headers: Record<string, string>,
+): RenderedUpstream {
+  const url = URL.parse(address);
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error('the URL must start with http:// or https://');
+
+  const values = new Map(Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value]));
+  if (url.username || url.password) {
+    values.set('authorization', `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64')}`);
+    url.username = url.password = '';
+  }
+  const config = localServer(name, { transport, url: url.href });
+  if (values.size === 0) return { config };
+  const bound = Array.from(
+    values,
+    ([header, value]) => [header, { value, origins: [url.origin] as string[] }] as const,
+  );
+  return { config: { ...config, needsCredential: true }, credential: { headers: Object.fromEntries(bound) } };
+}

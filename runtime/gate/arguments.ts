@@ -1,0 +1,49 @@
+import { MAX_ARGUMENT_BYTES, MIB } from '../../api/limits.ts';
+import type { Failure } from '../failure.ts';
+import { isRecord, parseJson, stringifyJson } from '../json.ts';
+
+/** Rego's stack is small, and running past its end would not be noticed. */
+const MAX_DEPTH = 128;
+
+export interface Arguments {
+  value: Record<string, unknown>;
+  /** Printed from `value`, so a repeated key cannot mean one thing here and another upstream. */
+  json: string;
+}
+
+export function readArguments(text: string): Arguments | Failure {
+  if (text.length * 3 > MAX_ARGUMENT_BYTES && Buffer.byteLength(text) > MAX_ARGUMENT_BYTES) {
+    return {
+      code: 'too_large',
+      message: `The arguments are over ${MAX_ARGUMENT_BYTES / MIB} MiB. Send less in one call.`,
+    };
+  }
+  let value: unknown;
+  try {
+    value = parseJson(text);
+  } catch (error) {
+    if (!(error instanceof RangeError)) return NOT_AN_OBJECT;
+    return TOO_DEEP;
+  }
+  if (!isRecord(value)) return NOT_AN_OBJECT;
+  if (text.length > 2 * MAX_DEPTH && deeperThan(MAX_DEPTH, value)) return TOO_DEEP;
+  return { value, json: stringifyJson(value) };
+}
+
+const NOT_AN_OBJECT: Failure = { code: 'invalid_arguments', message: 'The arguments must be one object.' };
+const TOO_DEEP: Failure = { code: 'too_large', message: `The arguments are nested more than ${MAX_DEPTH} deep.` };
+
+function deeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return (
+    depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((item) => deeperThan(depth - 1, item))
+  );
+}
+
+const ESCAPE = /\\\\|\\ud[89a-f]../g;
+
+/** Replaces each half of a surrogate pair with U+FFFD, as `opa` does. `JSON.stringify` escapes no whole pair. */
+export function wellFormed(json: string): string {
+  if (!json.includes('\\ud')) return json;
+  return stringifyJson(parseJson(json.replace(ESCAPE, (escape) => (escape.length === 2 ? escape : '\ufffd'))));
+}

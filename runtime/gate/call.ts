@@ -1,0 +1,40 @@
+import type { Caller } from '../caller.ts';
+import type { Failure } from '../failure.ts';
+import type { Via } from './coverage.ts';
+
+export interface Call {
+  caller: Caller;
+  via: Via;
+  server: string;
+  tool: string;
+  /** False where `tools.my_server.get_x` may stand for other names. */
+  exact: boolean;
+  argumentsJson: string;
+  /** The only servers that this execution asked for. */
+  servers?: string[];
+  executionId: string;
+  /** The calls let through so far in this execution, by server and tool. */
+  calls: Record<string, Record<string, number>>;
+}
+
+export interface Allowed {
+  allowed: true;
+  /** Raw names. */
+  server: string;
+  tool: string;
+  /** Printed again from the value judged. Send this, and not what was asked. */
+  argumentsJson: string;
+  policy?: string;
+}
+
+export interface Refused {
+  allowed: false;
+  /** Raw names, and only of what the caller can see. */
+  server?: string;
+  tool?: string;
+  decision: 'deny' | 'error' | 'hidden' | 'invalid';
+  policy?: string;
+  failure: Failure;
+}
+
+export type Verdict = Allowed | Refused;

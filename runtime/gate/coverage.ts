@@ -1,0 +1,63 @@
+import { matcher, type Matcher } from '../../api/pattern.ts';
+import { grantsOf, type PolicyConfig, type UpstreamConfig } from '../../api/snapshot.ts';
+
+export type Via = 'script' | 'proxy';
+
+interface List {
+  policy: string;
+  patterns: string[];
+  has: Matcher;
+}
+
+/** The policies that cover one caller and one upstream, and what their lists come to. */
+export class Coverage {
+  readonly upstream: UpstreamConfig;
+  /** Each of these must agree to a call. */
+  readonly regos: PolicyConfig[];
+  /** While there is one, every call is denied. */
+  readonly invalid?: PolicyConfig;
+
+  readonly #grants: List[];
+  readonly #denials: List[];
+  readonly #blocked: Matcher;
+
+  constructor(upstream: UpstreamConfig, policies: PolicyConfig[]) {
+    this.upstream = upstream;
+    this.regos = policies.filter(({ rego }) => rego);
+    this.invalid = policies.find(({ invalid }) => invalid !== undefined);
+    this.#grants = listsOf(policies, grantsOf);
+    this.#denials = listsOf(policies, ({ deny }) => deny);
+    this.#blocked = matcher(upstream.codeMode.blockedTools);
+  }
+
+  /** The first policy that grants the tool. */
+  grantedBy(tool: string): string | undefined {
+    return this.#grants.find((list) => list.has(tool))?.policy;
+  }
+
+  /** The first policy whose deny list has the tool. */
+  deniedBy(tool: string): string | undefined {
+    return this.#denials.find((list) => list.has(tool))?.policy;
+  }
+
+  showsServer(via: Via): boolean {
+    if (via === 'script' && !this.upstream.codeMode.enabled) return false;
+    // Read as a name, a pattern is on a deny list only if all that it matches is.
+    return (
+      this.upstream.open ||
+      this.#grants.some(({ patterns }) => patterns.some((pattern) => this.deniedBy(pattern) === undefined))
+    );
+  }
+
+  showsTool(via: Via, tool: string): boolean {
+    if (via === 'script' && (!this.upstream.codeMode.enabled || this.#blocked(tool))) return false;
+    return this.upstream.open || (this.grantedBy(tool) !== undefined && this.deniedBy(tool) === undefined);
+  }
+}
+
+function listsOf(policies: PolicyConfig[], pick: (policy: PolicyConfig) => string[]): List[] {
+  return policies.flatMap((policy) => {
+    const patterns = pick(policy);
+    return patterns.length > 0 ? { policy: policy.name, patterns, has: matcher(patterns) } : [];
+  });
+}

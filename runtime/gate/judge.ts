@@ -1,0 +1,114 @@
+/** Decides one call: is it visible, are its arguments valid, is it allowed? It runs on a thread that can be killed. */
+import type { Tool } from '@modelcontextprotocol/client';
+import { EMPTY_CONFIG, type PolicyConfig, type Snapshot } from '../../api/snapshot.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import { signature } from '../catalog/declarations.ts';
+import type { Failure } from '../failure.ts';
+import { Rules, type Access } from './access.ts';
+import { readArguments, wellFormed } from './arguments.ts';
+import type { Call, Refused, Verdict } from './call.ts';
+import type { Coverage } from './coverage.ts';
+import { RegoEngine } from './rego/engine.ts';
+import { regoInput } from './rego/input.ts';
+import { objectionOf } from './rego/objection.ts';
+import { Validator } from './schema/validator.ts';
+
+export type { Call, Verdict };
+
+/** Told before each step whose time a user or an upstream controls. */
+type OnPhase = (phase: 'validating' | 'policy', server: string, tool: string) => void;
+
+interface Target {
+  server: string;
+  tool: Tool;
+}
+
+export class Judge {
+  rules = new Rules(EMPTY_CONFIG.snapshot);
+
+  readonly #catalog: Catalog;
+  readonly #onPhase: OnPhase;
+  readonly #now: () => number;
+  readonly #rego = new RegoEngine();
+  #validator?: Validator;
+
+  constructor(catalog: Catalog, onPhase: OnPhase, now: () => number = Date.now) {
+    this.#catalog = catalog;
+    this.#onPhase = onPhase;
+    this.#now = now;
+  }
+
+  update(snapshot: Snapshot): void {
+    this.rules = new Rules(snapshot);
+    this.#rego.update(snapshot.modules);
+  }
+
+  judge(call: Call): Verdict {
+    const access = this.rules.for(call.caller);
+    const view = this.#catalog.view(access[call.via], call.servers);
+    const target = view.resolve(call.server, call.tool, call.exact);
+    if ('failure' in target) return hidden(target.failure, view.spell(call.server), access);
+
+    const coverage = access.to(target.server)!;
+    const refusal = standingRefusal(target, coverage);
+    if (refusal) return refusal;
+
+    const checked = this.#validate(target, call.argumentsJson);
+    if (typeof checked !== 'string') return refuse(target, 'invalid', checked);
+    return this.#decide(call, target, coverage, checked);
+  }
+
+  /** Gives the text to judge and send. */
+  #validate({ server, tool }: Target, text: string): string | Failure {
+    this.#validator ??= new Validator();
+    this.#onPhase('validating', server, tool.name);
+    const read = readArguments(text);
+    if ('code' in read) return read.code === 'invalid_arguments' ? misuse(server, tool, read.message) : read;
+    const fault = this.#validator.check(tool.inputSchema, read.value);
+    return fault === undefined ? read.json : misuse(server, tool, `Invalid arguments: ${fault}.`);
+  }
+
+  #decide(call: Call, target: Target, coverage: Coverage, json: string): Verdict {
+    const { server, tool } = target;
+    const argumentsJson = coverage.regos.length > 0 ? wellFormed(json) : json;
+    let input: ArrayBuffer | undefined;
+    for (const { name, rego } of coverage.regos) {
+      this.#onPhase('policy', server, tool.name);
+      input ??= regoInput(call, server, tool, argumentsJson, this.#now());
+      const objection = objectionOf(this.#rego.evaluate(rego!.module, input), rego!.hasAllow);
+      if (objection) return deny(target, objection.decision, `Policy "${name}" ${objection.text}`, name);
+    }
+    return { allowed: true, server, tool: tool.name, argumentsJson, policy: coverage.grantedBy(tool.name) };
+  }
+}
+
+/** The note does not depend on what was asked for, so it tells nothing of what is hidden. */
+function hidden(failure: Failure, server: string | undefined, access: Access): Refused {
+  const invalid = access.policies.find((policy) => policy.invalid !== undefined);
+  const message = invalid ? `${failure.message} ${invalidNote(invalid)}` : failure.message;
+  return { allowed: false, server, decision: 'hidden', failure: { ...failure, message } };
+}
+
+/** What stops every call to a server, whatever the arguments. */
+function standingRefusal(target: Target, { invalid, upstream }: Coverage): Refused | undefined {
+  if (invalid) return deny(target, 'deny', invalidNote(invalid), invalid.name);
+  if (upstream.denied === undefined) return undefined;
+  return deny(target, 'deny', `Every call to server "${upstream.name}" is denied: ${upstream.denied}.`);
+}
+
+/** The cause is left to the status, since it may quote names that the caller cannot see. */
+function invalidNote({ name }: PolicyConfig): string {
+  return `Policy "${name}" is invalid, so all that it covers is denied until an administrator mends it.`;
+}
+
+function misuse(server: string, tool: Tool, problem: string): Failure {
+  return { code: 'invalid_arguments', message: `${problem} The signature is:\n${signature(server, tool)}` };
+}
+
+function deny(target: Target, decision: 'deny' | 'error', message: string, policy?: string): Refused {
+  return { ...refuse(target, decision, { code: 'policy_denied', message }), policy };
+}
+
+function refuse({ server, tool }: Target, decision: Refused['decision'], failure: Failure): Refused {
+  return { allowed: false, server, tool: tool.name, decision, failure };
+}

@@ -1,0 +1,58 @@
+import { MIB } from '../../../api/limits.ts';
+import type { Snapshot } from '../../../api/snapshot.ts';
+import { instantiate, type Policy } from './instance.ts';
+
+/** An instance that has grown past this is not kept, since WebAssembly never gives memory back. */
+const KEPT_BYTES = 2 * MIB;
+const BASE_BYTES = MIB / 2;
+/** opa takes this much for each byte of the densest JSON. Pages that are never touched cost nothing. */
+const BYTES_PER_INPUT_BYTE = 48;
+/** What a policy may allocate beyond its input. */
+const WORKING_BYTES = 64 * MIB;
+
+/** A rule that is undefined is absent. */
+export type Evaluation = { allow?: unknown; deny?: unknown } | { error: string };
+
+interface Loaded {
+  module: WebAssembly.Module;
+  idle?: Policy;
+}
+
+/** Evaluates a snapshot's modules, each loaded when it is first needed. */
+export class RegoEngine {
+  #modules: Snapshot['modules'] = {};
+  readonly #loaded = new Map<string, Loaded>();
+
+  update(modules: Snapshot['modules']): void {
+    this.#modules = modules;
+    for (const name of this.#loaded.keys()) if (!Object.hasOwn(modules, name)) this.#loaded.delete(name);
+  }
+
+  evaluate(name: string, input: ArrayBuffer): Evaluation {
+    try {
+      return this.#run(this.#load(name), input);
+    } catch (error) {
+      return { error: error instanceof Error ? error.message : String(error) };
+    }
+  }
+
+  #load(name: string): Loaded {
+    let loaded = this.#loaded.get(name);
+    if (!loaded)
+      this.#loaded.set(name, (loaded = { module: new WebAssembly.Module(this.#modules[name] as BufferSource) }));
+    return loaded;
+  }
+
+  #run(loaded: Loaded, input: ArrayBuffer): Evaluation {
+    // opa grows its memory a page at a time, which for a large input takes far longer than the evaluation.
+    const needed = BASE_BYTES + input.byteLength * BYTES_PER_INPUT_BYTE;
+    const idle = needed <= KEPT_BYTES ? loaded.idle : undefined;
+    const policy = idle ?? instantiate(loaded.module, needed, needed + WORKING_BYTES);
+
+    // One that throws is left half way, and is not used again.
+    if (idle) loaded.idle = undefined;
+    const [{ result }] = policy.evaluate(input, 'codemode/decision') as [{ result: [unknown[], unknown[]] }];
+    if (policy.mem.buffer.byteLength <= KEPT_BYTES) loaded.idle = policy;
+    return { allow: result[0][0], deny: result[1][0] };
+  }
+}

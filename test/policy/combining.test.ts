@@ -1,0 +1,327 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import fc from 'fast-check';
+import { matcher } from '#api/pattern';
+import { EMPTY_CONFIG } from '#api/snapshot';
+import { needs } from '../support/needs.ts';
+import { caller, gate, gateOver, policy, rego, rendered, upstream } from './gate.ts';
+
+describe('lists', () => {
+  test('allow lists add up, and grant nothing else', async () => {
+    const { outcome } = await gate(policy('read', { allow: ['get_*'] }), policy('write', { allow: ['create_issue'] }));
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    assert.equal(outcome('github/create_issue'), 'allowed');
+    assert.equal(outcome('github/delete_repository'), 'unknown_tool');
+  });
+
+  test("a deny list wins over any policy's grant", async () => {
+    const { outcome } = await gate(policy('all', { allow: ['*'] }), policy('no', { deny: ['*_secret'] }));
+    assert.equal(outcome('github/get_secret'), 'unknown_tool');
+    assert.equal(outcome('github/get_secret', {}, { via: 'proxy' }), 'unknown_tool');
+    assert.equal(outcome('github/get_issue'), 'allowed');
+  });
+
+  test('a policy counts only for its own subjects and upstreams', async () => {
+    const { outcome } = await gate(
+      policy('agents', {
+        subjects: ['system:serviceaccount:agents:*', 'group:dev*'],
+        upstreams: ['github'],
+        allow: ['*'],
+      }),
+      policy('others', { subjects: ['key:bob'], deny: ['*'] }),
+    );
+    const as = (...who) => outcome('github/get_issue', {}, { caller: caller(...who) });
+    assert.equal(as('system:serviceaccount:agents:bot'), 'allowed');
+    assert.equal(as('system:serviceaccount:agents-2:bot'), 'unknown_tool');
+    assert.equal(as('user:ann', ['ops', 'developers']), 'allowed');
+    assert.equal(as('user:ann', ['ops']), 'unknown_tool');
+    assert.equal(as('user:ann', ['system:serviceaccount:agents:bot']), 'unknown_tool');
+    assert.equal(as('group:developers'), 'unknown_tool');
+    assert.equal(as('key:bob', ['developers']), 'unknown_tool');
+    assert.equal(outcome('hr/get_salary', {}, { caller: caller('user:ann', ['dev']) }), 'unknown_tool');
+  });
+
+  test('policy judges the raw name, however the script spelt it', async () => {
+    const { config } = await rendered([upstream('team-wiki'), policy('p', { allow: ['*'], deny: ['pages.delete'] })]);
+    const { call } = gateOver(config.snapshot, { 'team-wiki': ['pages.find', 'pages.delete'] });
+    const { server, tool } = call('team_wiki/pages_find', {}, { exact: false });
+    assert.deepEqual([server, tool], ['team-wiki', 'pages.find']);
+    assert.equal(call('team_wiki/pages_delete', {}, { exact: false }).failure.code, 'unknown_tool');
+  });
+
+  test('a blocked tool, or a server without code mode, works only through the proxy', async () => {
+    const { outcome } = await gate(
+      upstream('github', { codeMode: { blockedTools: ['delete_*'] } }),
+      upstream('hr', { codeMode: { enabled: false } }),
+      policy('all', { allow: ['*'] }),
+    );
+    for (const name of ['github/delete_repository', 'hr/get_salary']) {
+      assert.equal(outcome(name), 'unknown_tool');
+      assert.equal(outcome(name, {}, { via: 'proxy' }), 'allowed');
+    }
+  });
+
+  test('what is hidden fails exactly as if it did not exist', async () => {
+    const resources = [
+      policy('p', { upstreams: ['github'], allow: ['get_issue'] }),
+      policy('bad', { upstreams: ['hr'], x: 1 }),
+    ];
+    const full = await gate(...resources);
+    const bare = gateOver((await rendered([...resources, upstream('github')])).config.snapshot, {
+      github: ['get_issue'],
+    });
+    for (const name of ['github/get_secret', 'github/get_secre', 'github/get_salary', 'hr/get_salary', 'h/x']) {
+      assert.deepEqual(full.call(name, '[1]'), bare.call(name, '[1]'));
+    }
+  });
+
+  test('a server is hidden when all that is granted on it is also denied', async () => {
+    const { judge } = await gate(policy('a', { allow: ['get_*'] }), policy('b', { upstreams: ['hr'], deny: ['g*'] }));
+    const { script } = judge.rules.for(caller('key:alice'));
+    assert.deepEqual(
+      [script.server('github'), script.server('hr'), script.server('constructor')],
+      [true, false, false],
+    );
+  });
+
+  test("each limit is the lowest that the caller's policies set", async () => {
+    const { judge } = await gate(
+      policy('a', { limits: { memoryMb: 64, timeout: '1m30s' } }),
+      policy('b', { subjects: ['key:bob'], limits: { memoryMb: 32, maxToolCalls: 0 } }),
+    );
+    assert.deepEqual(judge.rules.for(caller('key:alice')).limits, { memoryMb: 64, timeoutMs: 90_000 });
+    assert.deepEqual(judge.rules.for(caller('key:bob')).limits, { memoryMb: 32, timeoutMs: 90_000, maxToolCalls: 0 });
+  });
+
+  test('in a pattern, only * is special', () => {
+    const text = (...letters) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 7 });
+    const agrees = fc.property(text('a', 'b', '.', '*'), text('a', 'b', '.'), (pattern, name) => {
+      const expected = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`).test(name);
+      assert.equal(matcher([pattern])(name), expected);
+    });
+    fc.assert(agrees, { seed: 1, numRuns: 3000 });
+  });
+});
+
+describe('Rego', needs('opa'), () => {
+  const onlyIssues = rego('allow if input.tool == "get_issue"');
+  const noSecrets = rego('deny contains "no secrets" if input.tool == "get_secret"');
+
+  test('an allow rule grants where there is no allow list, and undefined denies', async () => {
+    const { call, outcome } = await gate(policy('p', { rego: onlyIssues }));
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    assert.deepEqual(call('github/get_secret').failure, {
+      code: 'policy_denied',
+      message: 'Policy "p" does not allow this call.',
+    });
+  });
+
+  test('an allow rule does not widen an allow list, even an empty one', async () => {
+    for (const allow of [['create_issue'], []]) {
+      const { outcome } = await gate(policy('p', { allow, rego: onlyIssues }));
+      assert.equal(outcome('github/get_issue'), 'unknown_tool');
+    }
+  });
+
+  test('a deny rule grants nothing', async () => {
+    assert.equal((await gate(policy('p', { rego: noSecrets }))).outcome('github/get_issue'), 'unknown_tool');
+  });
+
+  test('every Rego must agree, whichever policy grants', async () => {
+    const { call } = await gate(
+      policy('a', { allow: ['*'] }),
+      policy('b', { rego: noSecrets }),
+      policy('c', { upstreams: ['hr'], rego: onlyIssues }),
+    );
+    assert.equal(call('github/create_issue').allowed, true);
+    assert.equal(call('hr/get_salary').policy, 'c');
+    const { policy: name, decision, failure } = call('github/get_secret');
+    assert.deepEqual([name, decision, failure.message], ['b', 'deny', 'Policy "b" denied this call: no secrets']);
+  });
+
+  test('deny may be a boolean, and wins over allow', async () => {
+    const { outcome } = await gate(policy('p', { rego: rego('allow := true\ndeny := input.arguments.stop') }));
+    assert.equal(outcome('hr/get_salary', { stop: true }), 'policy_denied');
+    assert.equal(outcome('hr/get_salary', { stop: false }), 'allowed');
+    assert.equal(outcome('hr/get_salary', {}), 'allowed');
+  });
+
+  test('a rule of another type is an error that denies', async () => {
+    const { call } = await gate(
+      policy('p', { rego: rego('allow := input.arguments.allow\ndeny := input.arguments.deny') }),
+    );
+    const others = [
+      { allow: 'yes' },
+      { allow: 1 },
+      { allow: null },
+      ...['', 0, null, {}].map((deny) => ({ allow: true, deny })),
+    ];
+    for (const args of others) {
+      const { decision, failure } = call('hr/get_salary', args);
+      assert.deepEqual([decision, failure.code], ['error', 'policy_denied'], JSON.stringify(args));
+    }
+  });
+
+  test('an evaluation that throws or runs out of memory denies that call only', async () => {
+    const rules = `allow := true
+      allow := false if input.arguments.conflict
+      deny if count(numbers.range(1, input.arguments.n)) < 0`;
+    const { call, outcome } = await gate(policy('p', { rego: rego(rules) }));
+    assert.match(call('hr/get_salary', { conflict: true }).failure.message, /could not be evaluated.*conflict/);
+    assert.equal(outcome('hr/get_salary'), 'allowed');
+    assert.match(call('hr/get_salary', { n: 1e8 }).failure.message, /ran out of memory/);
+    assert.equal(outcome('hr/get_salary'), 'allowed');
+  });
+
+  test('it sees the whole of the documented input', async () => {
+    const { config } = await rendered([
+      upstream('hr'),
+      policy('p', { allow: ['*'], rego: rego('deny contains json.marshal(input)') }),
+    ]);
+    const tools = { hr: [{ name: 'get', inputSchema: {}, annotations: { readOnlyHint: true } }] };
+    const { call } = gateOver(config.snapshot, tools, () => Date.parse('2027-01-04T23:30:00-02:00'));
+    const who = caller('user:ann', ['dev'], { team: 'data' });
+    const { message } = call('hr/get', { id: 7 }, { caller: who, via: 'proxy', calls: { hr: { get: 2 } } }).failure;
+    assert.deepEqual(JSON.parse(message.slice(message.indexOf('{'))), {
+      operation: 'mcp_call_tool',
+      server: 'hr',
+      tool: 'get',
+      arguments: { id: 7 },
+      via: 'proxy',
+      caller: who,
+      annotations: { readOnlyHint: true },
+      time: { unix: 1799112600, hour: 1, weekday: 'Tuesday' },
+      execution: { id: 'e1', calls: { hr: { get: 2 } } },
+    });
+  });
+
+  test('what is sent is what was judged', async () => {
+    const { call, outcome } = await gate(
+      policy('p', { rego: rego('allow if input.arguments.path in {"ok", "\\ufffd"}') }),
+    );
+    assert.equal(call('hr/get_salary', '{"path": "bad", "p\\u0061th": "ok"}').argumentsJson, '{"path":"ok"}');
+    assert.equal(outcome('hr/get_salary', '{"path": "ok", "path": "bad"}'), 'policy_denied');
+    assert.equal(outcome('hr/get_salary', '{"__proto__": {"path": "ok"}}'), 'policy_denied');
+    assert.equal(outcome('hr/get_salary', '{"path": "ok"}, "tool": {"a": 1}'), 'invalid_arguments');
+    const { argumentsJson } = call('hr/get_salary', { path: '\ud83d', other: '\\ud83d😀' });
+    assert.deepEqual(JSON.parse(argumentsJson), { path: '\ufffd', other: '\\ud83d😀' });
+  });
+
+  test('arguments are judged up to the limits of size and depth, and refused past them', async () => {
+    const { outcome } = await gate(
+      policy('p', { rego: rego('allow := true\ndeny if walk(input.arguments, [_, "bad"])') }),
+    );
+    const nested = (depth, leaf) => `${'{"a":'.repeat(depth)}"${leaf}"${'}'.repeat(depth)}`;
+    assert.equal(outcome('hr/get_salary', nested(128, 'bad')), 'policy_denied');
+    assert.equal(outcome('hr/get_salary', nested(128, 'good')), 'allowed');
+    assert.equal(outcome('hr/get_salary', nested(129, 'good')), 'too_large');
+    assert.equal(outcome('hr/get_salary', nested(200_000, 'good')), 'too_large');
+
+    const text = 'x'.repeat(4 * 1024 * 1024 - 30);
+    assert.equal(outcome('hr/get_salary', { text, last: 'bad' }), 'policy_denied');
+    assert.equal(outcome('hr/get_salary', { text, last: 'good' }), 'allowed');
+    assert.equal(outcome('hr/get_salary', { text, last: 'é'.repeat(6) }), 'too_large');
+  });
+
+  test('the next call is judged by the newest policy', async () => {
+    const { judge, outcome } = await gate(policy('p', { rego: onlyIssues }));
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    judge.update((await rendered([upstream('github'), policy('p', { rego: rego('allow := false') })])).config.snapshot);
+    assert.equal(outcome('github/get_issue'), 'policy_denied');
+  });
+});
+
+describe('when something is missing or wrong', () => {
+  const all = policy('all', { allow: ['*'] });
+
+  test("with no grant a tool is unknown, and the upstream's status says so", async () => {
+    const { outcome, statuses } = await gate(policy('p', { upstreams: ['github'], allow: ['*'] }));
+    assert.equal(outcome('hr/get_salary'), 'unknown_tool');
+    assert.deepEqual(
+      statuses.map(({ warning }) => warning?.reason),
+      [undefined, undefined, 'NoPolicyGrants'],
+    );
+  });
+
+  test('a caller whom no policy names is not known', async () => {
+    const { judge } = await gate(policy('p', { subjects: ['key:alice'], allow: ['*'] }));
+    assert.deepEqual(
+      ['key:alice', 'key:bob'].map((subject) => judge.rules.for(caller(subject)).known),
+      [true, false],
+    );
+  });
+
+  test('a policy with a misspelt field denies what it covers, and no more', async () => {
+    const { call, outcome, statuses } = await gate(
+      policy('typo', { subjects: ['key:alice'], upstreams: ['hr'], denny: ['x'] }),
+      all,
+    );
+    assert.equal(statuses[0].message, 'spec.denny: unknown field');
+    assert.match(call('hr/get_salary').failure.message, /Policy "typo" is invalid/);
+    assert.equal(outcome('hr/get_salary'), 'policy_denied');
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    assert.equal(outcome('hr/get_salary', {}, { caller: caller('key:bob') }), 'allowed');
+  });
+
+  test('an invalid policy grants nothing, and the error says why', async () => {
+    const { failure } = (await gate(policy('typo', { allow: ['*'], denny: [] }))).call('hr/get_salary');
+    assert.equal(failure.code, 'unknown_tool');
+    assert.match(failure.message, /Policy "typo" is invalid/);
+  });
+
+  test('a policy whose scope cannot be read denies everything', async () => {
+    const scopes = [{ subjects: undefined }, { subjects: 'key:bob' }, { subjects: ['bob'] }, { upstreams: [] }];
+    for (const broken of [
+      ...scopes.map((scope) => policy('p', scope)),
+      { kind: 'CodeModePolicyy' },
+      { ...policy('p'), spec: null },
+    ]) {
+      assert.equal((await gate(broken, all)).outcome('github/get_issue'), 'policy_denied', JSON.stringify(broken));
+    }
+  });
+
+  test('Rego that does not compile denies what its policy covers', needs('opa'), async () => {
+    const { outcome, statuses } = await gate(
+      policy('p', { upstreams: ['hr'], rego: rego('deny if input.tol == "x"') }),
+      all,
+    );
+    assert.deepEqual([outcome('hr/get_salary'), outcome('github/get_issue')], ['policy_denied', 'allowed']);
+    assert.equal(statuses[0].reason, 'InvalidRego');
+    assert.match(statuses[0].message, /^spec\.rego, line 2, column 9: .*input\.tol/);
+  });
+
+  test('an upstream is denied until each required policy exists and covers it', async () => {
+    const hr = upstream('hr', { requiredPolicies: ['privacy'] });
+    const { call, outcome, statuses } = await gate(hr, all);
+    assert.equal(statuses[0].reason, 'RequiredPolicyMissing');
+    assert.match(call('hr/get_salary').failure.message, /required policy "privacy" does not exist/);
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    assert.equal(
+      (await gate(hr, all, policy('privacy', { upstreams: ['github'] }))).outcome('hr/get_salary'),
+      'policy_denied',
+    );
+    assert.equal((await gate(hr, all, policy('privacy', { upstreams: ['hr'] }))).outcome('hr/get_salary'), 'allowed');
+  });
+
+  test('a policy that names an absent upstream says so, and still holds for the others', async () => {
+    const { outcome, statuses } = await gate(policy('p', { upstreams: ['hr', 'gihtub', 'new-*'], allow: ['*'] }));
+    assert.deepEqual(statuses[0].warning, {
+      reason: 'UpstreamNotFound',
+      message: 'There is no upstream named "gihtub".',
+    });
+    assert.equal(outcome('hr/get_salary'), 'allowed');
+  });
+
+  test('only the tools of an upstream that is down fail, with the cause', async () => {
+    const { catalog, call, outcome } = await gate(all);
+    catalog.set({ alias: 'hr', tools: [], unavailable: 'connection refused' });
+    assert.match(call('hr/get_salary').failure.message, /connection refused/);
+    assert.deepEqual([outcome('hr/get_salary'), outcome('github/get_issue')], ['upstream_unavailable', 'allowed']);
+  });
+
+  test('without a snapshot, all is denied', () => {
+    const { judge, outcome } = gateOver(EMPTY_CONFIG.snapshot);
+    assert.equal(judge.rules.for(caller('anonymous')).known, false);
+    assert.equal(outcome('github/get_issue'), 'unknown_tool');
+  });
+});
