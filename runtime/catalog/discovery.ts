@@ -8,7 +8,7 @@ import { declarationFile } from './declaration-file.ts';
 import { descriptionOf, documentedSignature, signature } from './declarations.ts';
 import { instructions, serverList, serverSummary, unlistedNote, type ScriptTool } from './descriptions.ts';
 import type { Schema } from './references.ts';
-import type { ToolIndex } from './search/tool-index.ts';
+import type { Matches, ToolIndex } from './search/tool-index.ts';
 import { LearnedShapes } from './shapes/learned-shapes.ts';
 import { TypeNames } from './type-names.ts';
 
@@ -47,16 +47,17 @@ export class Discovery {
   /** The text of `search_tools`: whole declarations, best first, and how to get the next page. */
   async searchPage(view: View, caller: string, request: SearchRequest): Promise<string | Failure> {
     const { query, server, limit = defaultLimit(query), offset = 0 } = request;
-    const hits = await this.#find(view, query, server);
-    if (!Array.isArray(hits)) return hits;
-    if (hits.length === 0) return noMatch(view);
-    if (offset >= hits.length) return `// There are only ${hits.length} matches. Use a lower offset.`;
+    const found = await this.#find(view, query, offset + limit, server);
+    if ('code' in found) return found;
+    const { hits, total } = found;
+    if (total === 0) return noMatch(view);
+    if (offset >= total) return `// There are only ${total} matches. Use a lower offset.`;
 
     this.#shapes.catchUp(caller);
-    const page = this.#declarations(hits.slice(offset, offset + limit), caller, PAGE_BYTES, 1);
+    const page = this.#declarations(hits.slice(offset), caller, PAGE_BYTES, 1);
     const end = offset + page.length;
-    const more = end < hits.length ? ` For more, search again with offset: ${end}.` : '';
-    return [...page, `// Tools ${offset + 1}-${end} of ${hits.length}.${more}`].join('\n\n');
+    const more = end < total ? ` For more, search again with offset: ${end}.` : '';
+    return [...page, `// Tools ${offset + 1}-${end} of ${total}.${more}`].join('\n\n');
   }
 
   /** `mcp.search` in a script. */
@@ -66,10 +67,10 @@ export class Discovery {
     query: string,
     { server, limit = defaultLimit(query) }: { server?: string; limit?: number } = {},
   ): Promise<SearchResult[] | Failure> {
-    const hits = await this.#find(view, query, server);
-    if (!Array.isArray(hits)) return hits;
+    const found = await this.#find(view, query, Math.max(0, Math.min(limit, MAX_SCRIPT_LIMIT)), server);
+    if ('code' in found) return found;
     this.#shapes.catchUp(caller);
-    return hits.slice(0, Math.max(0, Math.min(limit, MAX_SCRIPT_LIMIT))).map((hit) => ({
+    return found.hits.map((hit) => ({
       server: hit.server,
       name: hit.tool.name,
       description: descriptionOf(hit.tool),
@@ -97,15 +98,18 @@ export class Discovery {
     if (!tool.outputSchema) this.#shapes.observe(caller, server, tool.name, value);
   }
 
-  async #find(view: View, query: string, server: string | undefined): Promise<ServerTool[] | Failure> {
+  async #find(view: View, query: string, count: number, server?: string): Promise<Matches | Failure> {
     const alias = server ? view.spell(server) : undefined;
     if (server && alias === undefined) return view.unknownServer(server);
     const servers = view.servers().filter((entry) => alias === undefined || entry.alias === alias);
     const only = alias === undefined ? undefined : servers[0];
     if (only?.unavailable !== undefined && only.tools.length === 0) return unavailableServer(only);
-    if (!query.trim()) return allTools(servers);
+    if (!query.trim()) {
+      const all = allTools(servers);
+      return { hits: all.slice(0, count), total: all.length };
+    }
     this.#index ??= import('./search/tool-index.ts').then(({ ToolIndex }) => new ToolIndex(this.#catalog));
-    return (await this.#index).search(view, query, alias);
+    return (await this.#index).search(view, query, count, alias);
   }
 
   #listing(servers: ServerEntry[], caller: string): string {

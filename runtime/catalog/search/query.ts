@@ -44,10 +44,3 @@ export function parseQuery(whole: string): Query {
   }
   return { terms, words: [...new Set(words)] };
 }
-
-/** The word with two neighbouring letters exchanged: the commonest slip, which edit distance counts as two. */
-export function transpositionsOf(word: string): string[] {
-  return Array.from({ length: word.length - 1 }, (_, at) =>
-    termOf(word.slice(0, at) + word[at + 1] + word[at] + word.slice(at + 2)),
-  );
-}

@@ -3,11 +3,17 @@ import type { Catalog, ServerEntry, ServerTool, View } from '../catalog.ts';
 import { Names } from '../names.ts';
 import { documentOf, type ToolDocument } from './document.ts';
 import { parseQuery } from './query.ts';
-import { rank } from './ranking.ts';
+import { Ranking } from './ranking.ts';
 import { TermIndex } from './term-index.ts';
 
 /** How long indexing holds the thread before it lets requests through. */
 const SLICE_MS = 4;
+
+export interface Matches {
+  hits: ServerTool[];
+  /** How many there are in all. */
+  total: number;
+}
 
 /** One index for all callers, brought up to date by the search that finds it behind. */
 export class ToolIndex {
@@ -20,14 +26,17 @@ export class ToolIndex {
     this.#catalog = catalog;
   }
 
-  /** The view's tools that match, best first. `server` is a raw name. */
-  async search(view: View, query: string, server?: string): Promise<ServerTool[]> {
+  /** The best `count` of the view's tools that match. `server` is a raw name. */
+  async search(view: View, query: string, count: number, server?: string): Promise<Matches> {
     const update = (): Promise<void> => inSlices(this.#changes());
     await (this.#updated = this.#updated.then(update, update));
     const isVisible = (document: ToolDocument): boolean =>
       (server === undefined || document.server === server) && view.find(document.server, document.name) !== undefined;
-    const documents = rank(this.#index, parseQuery(query), isVisible);
-    return documents.map((document) => ({ server: document.server, tool: view.find(document.server, document.name)! }));
+    const ranking = new Ranking(this.#index, parseQuery(query), isVisible);
+    const hits = ranking
+      .top(count)
+      .map((found) => ({ server: found.server, tool: view.find(found.server, found.name)! }));
+    return { hits, total: ranking.size };
   }
 
   /** Indexes again only the servers that changed, with a step for each tool. */

@@ -35,7 +35,7 @@ export class LearnedShapes {
   });
   readonly #waiting: Array<{ key: string; caller: string; value: ScriptValue }> = [];
   #waitingLength = 0;
-  #timer?: NodeJS.Timeout;
+  #scheduled = false;
 
   /** Only queues the result. When the queue is full, it is passed over. */
   observe(caller: string, server: string, tool: string, value: ScriptValue): void {
@@ -63,8 +63,10 @@ export class LearnedShapes {
   }
 
   #schedule(): void {
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    setTimeout(() => {
+      this.#scheduled = false;
       if (this.#waiting.length > 0) this.#learn(0);
       if (this.#waiting.length > 0) this.#schedule();
     }, PAUSE_MS).unref();
