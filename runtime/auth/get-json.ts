@@ -1,15 +1,21 @@
 import { once } from 'node:events';
 import { get as httpGet, type IncomingMessage } from 'node:http';
-import { get as httpsGet, type RequestOptions } from 'node:https';
+import { get as httpsGet } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { messageOf } from '../../api/log.ts';
 
 const TIMEOUT_MS = 5000;
 
+interface GetOptions {
+  signal: AbortSignal;
+  ca?: Buffer;
+  headers?: Record<string, string>;
+}
+
 /** Follows no redirect, so the headers go nowhere but to `url`. */
-export async function getJson(url: URL, options: RequestOptions): Promise<Record<string, unknown>> {
+export async function getJson(url: URL, options: GetOptions): Promise<Record<string, unknown>> {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
-  const signal = options.signal ? AbortSignal.any([options.signal, timeout]) : timeout;
+  const signal = AbortSignal.any([options.signal, timeout]);
   try {
     const get = url.protocol === 'https:' ? httpsGet : httpGet;
     const headers = { 'user-agent': 'codemode', ...options.headers };

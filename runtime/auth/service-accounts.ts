@@ -2,12 +2,22 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
+import type { Caller } from '../caller.ts';
 import { getJson } from './get-json.ts';
 import type { TokenKind } from './issuer.ts';
 import { invalid } from './refusal.ts';
 
 const POD_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 const SUBJECT = /^system:serviceaccount:([^:]+):[^:]+$/;
+
+/** The caller with this subject. A ServiceAccount has the groups that Kubernetes gives it. */
+export function callerNamed(subject: string): Caller {
+  const namespace = SUBJECT.exec(subject)?.[1];
+  const groups = namespace
+    ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`, 'system:authenticated']
+    : [];
+  return { subject, groups, claims: {} };
+}
 
 /** `folder` holds the pod's own `token` and the cluster's `ca.crt`. */
 export function serviceAccountTokens(env: NodeJS.ProcessEnv, folder: string = POD_FOLDER): TokenKind {
@@ -37,10 +47,9 @@ export function serviceAccountTokens(env: NodeJS.ProcessEnv, folder: string = PO
       if (typeof name !== 'string') throw new Error('The API server names no issuer');
       return { name, jwks };
     },
-    callerOf(claims) {
-      const namespace = SUBJECT.exec(claims.sub)?.[1];
-      if (!namespace) return invalid("The token is from the cluster's issuer, but not of a ServiceAccount.");
-      return { subject: claims.sub, groups: ['system:serviceaccounts', `system:serviceaccounts:${namespace}`], claims };
-    },
+    callerOf: (claims) =>
+      SUBJECT.test(claims.sub)
+        ? { ...callerNamed(claims.sub), claims }
+        : invalid("The token is from the cluster's issuer, but not of a ServiceAccount."),
   };
 }

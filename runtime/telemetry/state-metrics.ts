@@ -2,6 +2,8 @@ import type { Gauges } from './events.ts';
 import type { Instruments, Sample } from './instruments.ts';
 import type { LineWriter } from './line-writer.ts';
 
+const SUSPENDED = 'it is suspended';
+
 function byState(counts: Record<string, number>): Sample[] {
   return Object.entries(counts).map(([state, count]) => [count, state]);
 }
@@ -20,6 +22,12 @@ export function registerStateMetrics(instruments: Instruments, read: () => Gauge
     'codemode_upstream_up',
     '1 while the upstream is connected.',
     (now) => now.upstreams.map(({ name, state }) => [Number(state === 'connected'), name]),
+    'server',
+  );
+  gauge(
+    'codemode_upstream_suspended',
+    '1 while the upstream is disconnected on purpose.',
+    (now) => now.upstreams.map(({ name, last_error }) => [Number(last_error === SUSPENDED), name]),
     'server',
   );
   gauge(
