@@ -1,0 +1,76 @@
+# Prometheus rules for codemode. They need the target labels `namespace` and `pod`.
+groups:
+  - name: codemode
+    rules:
+      - alert: CodemodePoolSaturated
+        # The window keeps one quiet scrape from starting the wait over.
+        expr: max by (namespace, pod) (max_over_time(codemode_pool_saturation[1m])) >= 0.9
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The sandbox pool is full.
+          description: Scripts in {{ $labels.namespace }}/{{ $labels.pod }} wait for a worker or are refused as busy.
+          runbook_url: docs/alerts.md#codemodepoolsaturated
+
+      - alert: CodemodeErrorRate
+        # A model's own mistakes and denials by policy are not counted, and neither is a handful of failures.
+        expr: |
+          (
+            sum by (namespace) (rate(codemode_executions_total{outcome=~"busy|timeout|upstream_unavailable"}[5m])) > 0.02
+          ) / sum by (namespace) (rate(codemode_executions_total[5m])) > 0.1
+          or
+          (
+            sum by (namespace, server) (rate(codemode_upstream_calls_total{outcome=~"timeout|upstream_unavailable"}[5m])) > 0.02
+          ) / sum by (namespace, server) (rate(codemode_upstream_calls_total[5m])) > 0.1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Over a tenth of the work fails for reasons outside the script.
+          description: >-
+            {{ $value | humanizePercentage }} of
+            {{ if $labels.server }}calls to {{ $labels.server }}{{ else }}executions{{ end }}
+            in {{ $labels.namespace }} fail.
+          runbook_url: docs/alerts.md#codemodeerrorrate
+
+      - alert: CodemodeUpstreamDown
+        expr: |
+          count by (namespace, server) (codemode_upstream_up == 0 unless codemode_upstream_suspended == 1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: An upstream is not connected.
+          description: '{{ $value }} pod(s) in {{ $labels.namespace }} cannot use {{ $labels.server }}.'
+          runbook_url: docs/alerts.md#codemodeupstreamdown
+
+      - alert: CodemodePolicyFailing
+        expr: |
+          sum by (namespace) (rate(codemode_policy_decisions_total{decision="error"}[5m])) > 0
+          or
+          sum by (namespace) (codemode_operator_resources{kind="CodeModePolicy", accepted="False"}) > 0
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: A policy is invalid or cannot be evaluated, so it denies what it covers.
+          description: The pods or the operator in {{ $labels.namespace }} report a failing policy.
+          runbook_url: docs/alerts.md#codemodepolicyfailing
+
+      - alert: CodemodeConfigStale
+        # Pods disagree, have nothing, or are behind the operator; or the operator is blind or has no leader.
+        expr: |
+          count by (namespace) (count by (namespace, revision) (codemode_config_info)) > 1
+          or count by (namespace) (codemode_config_info{revision="none"})
+          or sum by (namespace) (codemode_operator_stale_pods) > 0
+          or sum by (namespace) (codemode_operator_watches_down) > 0
+          or sum by (namespace) (rate(codemode_operator_reconciles_total{result="error"}[5m])) > 0
+          or max by (namespace) (codemode_operator_leader) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Changes to upstreams and policies do not reach every pod.
+          description: The pods or the operator in {{ $labels.namespace }} are behind, so a revocation may not be in force.
+          runbook_url: docs/alerts.md#codemodeconfigstale
