@@ -9,11 +9,12 @@ export type Term =
 const ORDER = ['null', 'boolean', 'number', 'string', 'array', 'object', 'set'];
 const WORD = /[^,:\]}]+/y;
 
-/** The text is opa's, so it is well formed and has no spaces. */
+/** The text is opa's, so it is well formed, with a space only after a comma or colon. */
 export function parseTerm(text: string): Term {
   let at = 0;
 
   function next(): Term {
+    if (text[at] === ' ') at++;
     const start = at;
     if (text[at] === '[' || text[at] === '{') return collection(text[at++] === '[');
     if (text[at] === '"')

@@ -1,0 +1,97 @@
+import type { Tool } from '@modelcontextprotocol/client';
+import type { Snapshot } from '../api/snapshot.ts';
+import { callerNamed } from '../runtime/auth/service-accounts.ts';
+import { Catalog } from '../runtime/catalog/catalog.ts';
+import { describeFinding } from '../runtime/config/local-finding.ts';
+import { LocalLoader } from '../runtime/config/local-loader.ts';
+import type { Environment } from '../runtime/config/local-mcp-config.ts';
+import type { Call } from '../runtime/gate/call.ts';
+import { explain } from '../runtime/gate/explain.ts';
+import { Judge } from '../runtime/gate/judge.ts';
+import { parseJson } from '../runtime/json.ts';
+
+export interface CheckOptions {
+  file: string[];
+  policy: string[];
+  mcpServer: string[];
+  mcpConfig: string[];
+  strict?: boolean;
+  tool?: string;
+  caller: string;
+  group: string[];
+  claims: string;
+  arguments: string;
+  annotations: string;
+  earlier: string[];
+  via: Call['via'];
+  time?: number;
+  expect?: 'allow' | 'deny';
+}
+
+interface Report {
+  passed: boolean;
+  lines: string[];
+}
+
+export async function runCheck(options: CheckOptions, env: Environment): Promise<Report> {
+  const { file: files, policy: policies, mcpServer: mcpServers, mcpConfig: mcpConfigs } = options;
+  const { config, statuses, failures, findings } = await new LocalLoader({ files, policies, mcpServers, mcpConfigs }, env).load();
+  const { snapshot } = config;
+
+  const all = [...failures, ...findings];
+  const errors = all.filter(({ severity }) => severity === 'error').length;
+  const lines = all.map(describeFinding);
+  if (errors > 0 || (options.strict && all.length > 0)) {
+    return { passed: false, lines: [...lines, `Failed: ${count(errors, 'error')}, ${count(all.length - errors, 'warning')}.`] };
+  }
+  if (files.length > 0 && statuses.length === 0) {
+    return { passed: false, lines: [`Failed: there is no McpUpstream or CodeModePolicy in ${files.join(', ')}.`] };
+  }
+  if (options.tool === undefined) {
+    const checked = `${count(snapshot.upstreams.length, 'upstream')}, ${count(snapshot.policies.length, 'policy', 'policies')}`;
+    return { passed: true, lines: [...lines, `Valid: ${checked}.`] };
+  }
+  const decision = decide(snapshot, options, options.tool);
+  return { passed: decision.passed, lines: [...lines, ...decision.lines] };
+}
+
+function count(number: number, one: string, many = `${one}s`): string {
+  return `${number} ${number === 1 ? one : many}`;
+}
+
+/** The gate's own judge, over a catalogue that has just the tool asked about. */
+function decide(snapshot: Snapshot, options: CheckOptions, name: string): Report {
+  const call = callOf(snapshot, options, name);
+  const annotations = parseJson(options.annotations) as Tool['annotations'];
+  const catalog = new Catalog();
+  catalog.set({ alias: call.server, tools: [{ name: call.tool, inputSchema: { type: 'object' }, annotations }] });
+  const judge = new Judge(catalog, () => {}, () => options.time ?? Date.now());
+  judge.update(snapshot);
+
+  const verdict = judge.judge(call);
+  const access = judge.rules.for(call.caller);
+  const outcome = verdict.allowed ? 'Allowed' : `Denied (${access.known ? verdict.failure.code : 'HTTP 403'})`;
+  const lines = [`${outcome}: ${call.caller.subject} calls ${name}.`, ...explain(call, verdict, access).map((line) => `  ${line}`)];
+
+  if (!verdict.allowed && verdict.decision === 'error') return { passed: false, lines: [...lines, 'Failed: the Rego did not come to a decision.'] };
+  if (options.expect === undefined || verdict.allowed === (options.expect === 'allow')) return { passed: true, lines };
+  return { passed: false, lines: [...lines, `Failed: expected ${options.expect}.`] };
+}
+
+function callOf(snapshot: Snapshot, options: CheckOptions, name: string): Call {
+  const calls = Object.create(null) as Call['calls'];
+  for (const { server, tool } of options.earlier.map((earlier) => split(snapshot, earlier))) {
+    const counts = (calls[server] ??= Object.create(null) as Record<string, number>);
+    counts[tool] = (counts[tool] ?? 0) + 1;
+  }
+  const { subject, groups } = callerNamed(options.caller);
+  const caller = { subject, groups: [...groups, ...options.group], claims: parseJson(options.claims) as Record<string, unknown> };
+  return { ...split(snapshot, name), caller, calls, via: options.via, exact: true, argumentsJson: options.arguments, executionId: 'check' };
+}
+
+/** An unknown server is an error, since a misspelt one would let `--expect deny` pass for good. */
+function split({ upstreams }: Snapshot, name: string): { server: string; tool: string } {
+  const server = upstreams.findLast((upstream) => name.startsWith(`${upstream.name}/`))?.name;
+  if (server === undefined) throw new Error(`${name}: there is no such upstream; give it with -f or --mcp-server`);
+  return { server, tool: name.slice(server.length + 1) };
+}

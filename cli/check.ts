@@ -1,0 +1,71 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { isRecord, parseJson } from '../runtime/json.ts';
+import type { CheckOptions } from './check-run.ts';
+
+/** As opposed to 1, which means that the check was made and failed. */
+const EXIT_USAGE = 2;
+
+const CALL_OPTIONS = ['caller', 'group', 'claims', 'arguments', 'annotations', 'earlier', 'via', 'time', 'expect'];
+
+export function checkCommand(): Command {
+  const command = new Command('check')
+    .description('Validate resources and Rego as the operator would, and explain a decision')
+    .option('-f, --file <path>', 'a file or folder of resources; repeatable', collect, [])
+    .option('--policy <file.rego>', 'Rego for every caller and upstream; repeatable', collect, [])
+    .option('--mcp-server <NAME=TRANSPORT:TARGET>', 'an upstream, as for serve; it is not contacted', collect, [])
+    .option('--mcp-config <file>', 'upstreams, as for serve; they are not contacted', collect, [])
+    .option('--strict', 'fail on warnings too')
+    .option('--tool <SERVER/TOOL>', 'explain the decision on a call to this tool', toolName)
+    .option('--caller <subject>', 'who calls it', 'anonymous')
+    .option('--group <name>', "one of the caller's groups; repeatable", collect, [])
+    .option('--claims <json>', "the claims of the caller's token", jsonObject, '{}')
+    .option('--arguments <json>', 'the arguments of the call', jsonObject, '{}')
+    .option('--annotations <json>', "the tool's annotations", jsonObject, '{}')
+    .option('--earlier <SERVER/TOOL>', 'a call made earlier in the execution; repeatable', collectTools, [])
+    .addOption(new Option('--via <route>', 'how it is called').choices(['script', 'proxy']).default('script'))
+    .option('--time <iso-8601>', 'when it is called (default: now)', instant)
+    .addOption(new Option('--expect <decision>', 'fail unless this is the decision').choices(['allow', 'deny']))
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_USAGE));
+
+  return command.action(async (options: CheckOptions) => {
+    if (options.file.length + options.policy.length + options.mcpConfig.length === 0) {
+      command.error('error: nothing to check; give -f, --policy or --mcp-config');
+    }
+    const stray = CALL_OPTIONS.find((name) => command.getOptionValueSource(name) === 'cli');
+    if (stray && !options.tool) command.error(`error: --${stray} describes a call, so it needs --tool`);
+
+    const { runCheck } = await import('./check-run.ts');
+    const { passed, lines } = await runCheck(options, process.env);
+    console.log(lines.join('\n'));
+    process.exitCode = passed ? 0 : 1;
+  });
+}
+
+function collect(value: string, earlier: string[]): string[] {
+  return [...earlier, value];
+}
+
+function collectTools(value: string, earlier: string[]): string[] {
+  return collect(toolName(value), earlier);
+}
+
+function toolName(value: string): string {
+  if (!/^.+\/.+$/.test(value)) throw new InvalidArgumentError('Expected SERVER/TOOL, such as github/create_issue.');
+  return value;
+}
+
+/** Stays text, which is what the gate takes. */
+function jsonObject(value: string): string {
+  try {
+    if (isRecord(parseJson(value))) return value;
+  } catch {
+    // Reported below, like any other value that is no object.
+  }
+  throw new InvalidArgumentError('Expected a JSON object.');
+}
+
+function instant(value: string): number {
+  const ms = /^\d{4}-\d\d-\d\dT.+(Z|[+-]\d\d:\d\d)$/.test(value) ? Date.parse(value) : NaN;
+  if (Number.isNaN(ms)) throw new InvalidArgumentError('Expected a time with its zone, such as 2027-01-04T09:30:00Z.');
+  return ms;
+}

@@ -1,0 +1,102 @@
+/** The gate's decisions and reasons, against those of `opa eval` on the same policy and input. */
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { describe, test } from 'node:test';
+import fc from 'fast-check';
+import { regoInput } from '#runtime/gate/rego/input';
+import { stringifyJson } from '#runtime/json';
+import { folderWith } from '../support/folder.ts';
+import { needs } from '../support/needs.ts';
+import { caller, gateOver, policy, rego, rendered, upstream } from './gate.ts';
+
+const NOW = Date.parse('2027-01-04T10:00:00Z');
+const TOOL = { name: 'run', inputSchema: {}, annotations: { readOnlyHint: true } };
+const CONTEXT = { caller: caller('user:ann', ['dev'], { level: 3 }), via: 'script', executionId: 'e1', calls: { hr: { get: 1 } } };
+
+const QUERY = `[[[a | a := data.mcp.tools.allow with input as i], [d | d := data.mcp.tools.deny with input as i]] | some i in input]`;
+
+function opaEval(source, cases) {
+  const inputs = cases.map((args) => Buffer.from(regoInput(CONTEXT, 'app', TOOL, stringifyJson(args), NOW)).toString());
+  const cwd = folderWith({ 'policy.rego': source });
+  const flags = ['eval', '--format', 'raw', '--stdin-input', '--data', 'policy.rego', QUERY];
+  return JSON.parse(execFileSync('opa', flags, { cwd, input: `[${inputs.join()}]`, encoding: 'utf8' }));
+}
+
+/** Gives how many were allowed. */
+async function assertAgreement(rules, cases) {
+  const source = rego(rules);
+  const { config, statuses } = await rendered([policy('p', { allow: ['*'], rego: source }), upstream('app')]);
+  assert.equal(statuses[0].message, 'It is valid.');
+  const { call } = gateOver(config.snapshot, { app: [TOOL] }, () => NOW);
+
+  const expected = opaEval(source, cases).map(([[allow = !/^\s*(default )?allow/m.test(rules)], [deny = []]]) => {
+    if (deny.length > 0) return `Policy "p" denied this call: ${deny.sort().join('; ')}`;
+    return allow ? 'allowed' : 'Policy "p" does not allow this call.';
+  });
+  const differences = cases.flatMap((args, index) => {
+    const actual = call('app/run', args, CONTEXT).failure?.message ?? 'allowed';
+    return actual === expected[index] ? [] : [`${stringifyJson(args)}\n  gate: ${actual}\n  opa:  ${expected[index]}`];
+  });
+  assert.equal(differences.length, 0, differences.slice(0, 8).join('\n'));
+  return expected.filter((decision) => decision === 'allowed').length;
+}
+
+const TEXTS = ['', 'a', 'ab', 'A b ', 'é', 'ÉİßΣ', '😀x', 'a"b\\c', 'a\nb\t\0', '\u00a0\u2028', '/a/../b', '10.1.2.3', '10.0.0.0/8', '12', '\ud83d'];
+const NUMBERS = [0, 1, -1, 2, 7, 100, 0.5, -2.5, 0.125, 1234567.5, 1e-7, 2 ** 53 - 1, 2n ** 53n, 2n ** 53n + 1n, 1234567890123456789n, -(10n ** 30n)];
+const OTHERS = [null, true, false, [], {}, ['a', 'ab'], [3, 1, 2n ** 63n], { b: 1, a: { c: ['é\n', null] } }];
+const VALUES = [...TEXTS, ...NUMBERS, ...OTHERS];
+
+const singles = (values) => values.map((a) => ({ a }));
+const pairs = (values) => values.flatMap((a) => values.map((b) => ({ a, b })));
+
+/** Rules that put the value of each expression, where it has one, into a reason. */
+function showing(...expressions) {
+  const rule = (expression, index) => `deny contains sprintf("${index}=%v", [[${expression}]]) if { a := input.arguments.a; b := object.get(input.arguments, "b", a) }`;
+  return expressions.map(rule).join('\n');
+}
+
+describe('the gate agrees with opa eval', needs('opa'), () => {
+  test('on a policy that reads the caller, the time, the history and the arguments', async () => {
+    const rules = `default allow := false
+      allow if { "dev" in input.caller.groups; input.arguments.a < 100; is_number(input.arguments.a) }
+      allow if { input.annotations.readOnlyHint; input.time.hour >= 9; regex.match("^[a-z]+$", input.arguments.a) }
+      allow if { input.caller.claims.level > 2; every item in input.arguments.a { startswith(item, "a") } }
+      allow if input.arguments.a == 9007199254740993
+      deny contains "after HR" if { input.execution.calls.hr; input.arguments.a == 7 }`;
+    const allowed = await assertAgreement(rules, singles(VALUES));
+    assert.ok(allowed > 5 && allowed < VALUES.length - 5);
+  });
+
+  test('on comparing values, large integers included', () =>
+    assertAgreement(showing('a == b', 'a < b', 'a >= b', 'a in [b]', 'count({a, b})', 'max([a, b])'), pairs(VALUES)));
+
+  test('on arithmetic', () => assertAgreement(showing('a + b', 'a - b', 'a * b', 'a % b', 'a / b', 'abs(a)', 'floor(a)', 'round(a)'), pairs(NUMBERS)));
+
+  test('on text', () => {
+    const two = ['contains', 'startswith', 'endswith', 'indexof', 'split', 'trim', 'trim_prefix', 'trim_suffix', 'strings.any_prefix_match', 'strings.any_suffix_match'];
+    const one = ['count', 'lower', 'upper', 'trim_space', 'to_number', 'type_name', 'strings.reverse', 'base64.encode'];
+    const calls = [...two.map((name) => `${name}(a, b)`), ...one.map((name) => `${name}(a)`), 'substring(a, 1, 2)', 'replace(a, b, "_")', 'concat(b, [a, a])'];
+    return assertAgreement(showing(...calls), [...pairs(TEXTS), ...singles(VALUES)]);
+  });
+
+  test('on patterns and addresses', () => {
+    const calls = ['regex.match(`^\\pL+$`, a)', 'regex.match(`(?i)^a.b`, a)', 'regex.match(`^.{2}$`, a)', 'glob.match("/a/*", ["/"], a)', 'glob.match("?x", [], a)', 'net.cidr_contains("10.0.0.0/8", a)'];
+    return assertAgreement(showing(...calls), singles(VALUES));
+  });
+
+  test('on how values print', () => assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}', '$"<{a}>"'), singles(VALUES)));
+
+  test('on sprintf', () => {
+    const part = (...choices) => fc.constantFrom(...choices);
+    const directive = fc.tuple(part('', '', '-', '0'), part('', '', '9'), part('', '', '.0', '.2'), part(...'vvsdf'));
+    const random = fc.sample(fc.tuple(directive, part(...VALUES)), { seed: 1, numRuns: 1500 });
+    const cases = [
+      ...random.filter(([[, , precision, verb], a]) => !precision || verb === 'f' || typeof a !== 'number' || Number.isInteger(a)).map(([parts, a]) => [`<%${parts.join('')}>`, [a]]),
+      ...TEXTS.flatMap((text) => ['%q', '%x', '%t'].map((format) => [format, [text]])),
+      ...['%x', '%X', '%o', '%b', '%+d', '%+v'].flatMap((format) => [255, -255, 10n ** 30n].map((a) => [format, [a]])),
+      ...['100%', '%%%s', '%s and %d', 'none', '%s%s%s%s%s'].flatMap((format) => [[format, []], [format, ['a', 1, 1.5, 10n ** 30n]]]),
+      ['%v', 'no array'],
+    ];
+    return assertAgreement('deny contains sprintf(input.arguments.format, input.arguments.values)', cases.map(([format, values]) => ({ format, values })));
+  });
+});

@@ -1,0 +1,16 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+
+const root = mkdtempSync(join(tmpdir(), 'codemode-test-'));
+process.on('exit', () => rmSync(root, { recursive: true, force: true }));
+
+/** A new folder with these files, by relative path. It is removed when the process ends. */
+export function folderWith(files: Record<string, string | Buffer> = {}) {
+  const folder = mkdtempSync(join(root, 'case-'));
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
