@@ -1,0 +1,58 @@
+/** What one execution costs inside a worker: parse, a fresh and wiped sandbox, the run, and the result. */
+import { MessageChannel } from 'node:worker_threads';
+import { DEFAULT_LIMITS, MIB } from '#api/limits';
+import { ANONYMOUS } from '#runtime/caller';
+import { bootBaseImage } from '#runtime/sandbox/engine/boot';
+import { Parking } from '#runtime/sandbox/parking';
+import type { ScriptTask } from '#runtime/sandbox/protocol';
+import { Pulse } from '#runtime/sandbox/pulse';
+import { Replica } from '#runtime/sandbox/worker/replica';
+import { Runner } from '#runtime/sandbox/worker/runner';
+
+const ROUNDS = 7;
+const RUNS = 5000;
+
+const base = await bootBaseImage();
+const parking = Parking.create(16 * MIB);
+const { port1: updates } = new MessageChannel();
+const runner = new Runner(base, parking, new Replica(updates, new Pulse()));
+await runner.prepare(DEFAULT_LIMITS.memoryMb);
+const channel = { send() {}, isAborted: () => false };
+
+function execute(code: string, expected: number): void {
+  const task: ScriptTask = {
+    code,
+    caller: ANONYMOUS,
+    limits: DEFAULT_LIMITS,
+    executionId: 'bench',
+    owner: 1,
+    deliveries: [],
+  };
+  let [, end] = runner.run(task, channel);
+  if (end?.type === 'parked') {
+    const { parked, ledger } = end;
+    [, end] = runner.run(
+      { ...task, parked, ledger, deliveries: [{ id: 1, reading: 'json', text: `${expected}` }] },
+      channel,
+    );
+    parking.release(parked.pages);
+  }
+  if (end?.type !== 'finished' || end.resultJson !== `${expected}`)
+    throw new Error(`Wrong answer: ${JSON.stringify(end)}`);
+}
+
+function microseconds(script: (n: number) => string): number {
+  const rounds = Array.from({ length: ROUNDS }, () => {
+    const start = performance.now();
+    for (let n = 0; n < RUNS; n++) execute(script(n), n);
+    return ((performance.now() - start) * 1000) / RUNS;
+  });
+  return Number(rounds.sort((a, b) => a - b)[ROUNDS >> 1]!.toFixed(1));
+}
+
+console.log(`A fresh sandbox is an image of ${Math.round(base.bytes.length / 1024)} kB. Median of ${ROUNDS} rounds:`);
+console.table({
+  'empty script': { µs: microseconds((n) => `return ${n}`) },
+  'parked once and resumed': { µs: microseconds((n) => `return await mcp.search("${n}")`) },
+});
+updates.close();

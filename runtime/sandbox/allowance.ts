@@ -1,0 +1,62 @@
+import type { ByteBudget } from '../byte-budget.ts';
+
+/** A budget of which one caller may hold only so much, so that the others always find room. */
+export class Allowance {
+  readonly budget: ByteBudget;
+  readonly #perCaller: number;
+  readonly #held = new Map<string, number>();
+
+  constructor(budget: ByteBudget, callerShare: number) {
+    this.budget = budget;
+    this.#perCaller = budget.capacity * callerShare;
+  }
+
+  room(subject: string): number {
+    return Math.min(this.#perCaller - (this.#held.get(subject) ?? 0), this.budget.capacity - this.budget.used);
+  }
+
+  /** An account for one piece of work. */
+  open(subject: string): Account {
+    return new Account(this, subject);
+  }
+
+  /** Takes bytes or, if negative, gives them back. False, with nothing taken, when there is no room. */
+  change(subject: string, bytes: number): boolean {
+    if (bytes > 0 && bytes > this.room(subject)) return false;
+    if (bytes > 0) this.budget.take(bytes);
+    else this.budget.give(-bytes);
+    const held = (this.#held.get(subject) ?? 0) + bytes;
+    if (held === 0) this.#held.delete(subject);
+    else this.#held.set(subject, held);
+    return true;
+  }
+}
+
+export class Account {
+  readonly #allowance: Allowance;
+  readonly #subject: string;
+  #held = 0;
+
+  constructor(allowance: Allowance, subject: string) {
+    this.#allowance = allowance;
+    this.#subject = subject;
+  }
+
+  get room(): number {
+    return this.#allowance.room(this.#subject);
+  }
+
+  take(bytes: number): boolean {
+    if (bytes !== 0 && !this.#allowance.change(this.#subject, bytes)) return false;
+    this.#held += bytes;
+    return true;
+  }
+
+  give(bytes: number): void {
+    this.take(-bytes);
+  }
+
+  resize(bytes: number): boolean {
+    return this.take(bytes - this.#held);
+  }
+}

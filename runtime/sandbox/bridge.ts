@@ -1,0 +1,57 @@
+/** What the two sides of the sandbox's wall offer each other. Only numbers and text cross it. */
+
+/** The host's functions. A script can bend the guest code that calls them, so the host trusts no argument. */
+export interface Host {
+  /** Starts a tool call. Gives a `CallFailure` as JSON if it is refused; otherwise `Guest.settle` follows. */
+  call(id: string, targetJson: string, argumentsJson: string): string | undefined;
+  /** Starts a search, and answers like `call`. */
+  search(id: string, requestJson: string): string | undefined;
+  log(level: string, messageJson: string): void;
+  /** Runs a service now. Gives `[value]`, or `{name, message}` for an error, as JSON. */
+  ask(service: string, argumentsJson: string): string;
+  /** Gives `MarkedJson` as the mark, then the text; nothing if there is no integer too large for a number. */
+  markBigIntegers(json: string): string | undefined;
+  /** Either text may be empty, for none. The failure is a `GuestFailure`. */
+  finish(resultJson: string, failureJson: string): void;
+}
+
+export const HOST_FUNCTIONS = ['call', 'search', 'log', 'ask', 'markBigIntegers', 'finish'] as const;
+
+export interface Guest {
+  start(main: () => Promise<unknown>): void;
+  /** `flags` is a `Reading`, plus `QUOTED` if the text had to cross as a JSON string. */
+  settle(id: number, flags: number, text: string, bigIntegerMark: string): void;
+  /** Called when no job is left. Gives `AGAIN`, `FINISHED`, or the milliseconds until a timer needs it to run. */
+  advance(): number;
+  onRejection(promise: unknown, reason: unknown, handled: number): void;
+}
+
+export const AGAIN = -1;
+export const FINISHED = -2;
+
+/** How the guest reads the text that settles a call. */
+export const READINGS = { text: 0, json: 1, 'maybe-json': 2, failure: 3 } as const;
+export type Reading = keyof typeof READINGS;
+export const QUOTED = 4;
+
+/** The length of a mark for large integers, which is a UUID. */
+export const MARK_LENGTH = 36;
+
+/** The server, the tool, and whether the call is `mcp.callTool`, which takes exact names and gives the raw result. */
+export type CallTarget = [server: string, tool: string, raw: boolean];
+
+export interface CallFailure {
+  code: string;
+  message: string;
+  server?: string;
+  tool?: string;
+}
+
+export interface GuestFailure {
+  code: string;
+  message: string;
+  stack?: string;
+}
+
+/** The name that a script has in stack traces. */
+export const SCRIPT_FILE = 'script.js';

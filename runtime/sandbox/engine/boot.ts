@@ -1,0 +1,80 @@
+import { MIB, MIN_MEMORY_MB } from '../../../api/limits.ts';
+import { AGAIN, HOST_FUNCTIONS } from '../bridge.ts';
+import { compileEngine } from './binary.ts';
+import { guestBundle } from './bundles.ts';
+import { Context } from './context.ts';
+import { Engine, type BaseImage, type Driver, type Roots } from './engine.ts';
+import { instantiate, type Instance } from './instance.ts';
+import { REJECTION_TRACKER_OFFSET, VALUE_BYTES } from './layout.ts';
+
+/** Room for about as many calls as Node allows. */
+const STACK_BYTES = 3 * MIB;
+const MAX_ARGUMENTS = 4;
+
+function runPrelude(instance: Instance): Roots {
+  const { ffi, heap } = instance;
+  const runtime = ffi.QTS_NewRuntime();
+  ffi.QTS_RuntimeSetMaxStackSize(runtime, STACK_BYTES);
+  ffi.QTS_RuntimeEnableInterruptHandler(runtime);
+  heap.bytes.writeUInt32LE(instance.rejectionTracker, runtime + REJECTION_TRACKER_OFFSET);
+
+  const argv = instance.malloc(4 * MAX_ARGUMENTS);
+  const context = new Context(instance, ffi.QTS_NewContext(runtime, 0), argv);
+  const host = ffi.QTS_NewObject(context.pointer);
+  for (const [id, name] of [...HOST_FUNCTIONS, 'load'].entries()) {
+    ffi.QTS_SetProp(
+      context.pointer,
+      host,
+      context.string(name),
+      ffi.QTS_NewFunction(context.pointer, name, 0, false, id),
+    );
+  }
+  const prelude = context.evaluate(guestBundle('main'), 'prelude');
+  const guest = context.call(prelude, host);
+  context.free(prelude);
+  return {
+    runtime,
+    context: context.pointer,
+    host,
+    argv,
+    scratch: instance.malloc(2 * VALUE_BYTES),
+    start: context.get(guest, 'start'),
+    settle: context.get(guest, 'settle'),
+    advance: context.get(guest, 'advance'),
+    onRejection: context.get(guest, 'onRejection'),
+  };
+}
+
+/** Runs a script in a second instance, where it works only if each fact in `layout.ts` is true. */
+async function proveLayout(base: BaseImage): Promise<void> {
+  const engine = await Engine.create(base, MIN_MEMORY_MB);
+  const run = (): string[] => {
+    let outcome: string[] = [];
+    engine.driver = { tick() {}, finish: (...texts) => void (outcome = texts) } as Driver;
+    engine.reset();
+    engine.start('(async () => { globalThis.kept = "x".repeat(1e6); Promise.reject(1); return Math.random() })');
+    while (engine.advance() === AGAIN);
+    return outcome;
+  };
+  const [first, rejection] = run();
+  const facts = {
+    'the heap break': engine.heap.imageBytes > base.bytes.length + 900_000,
+    'the random state': run()[0] !== first,
+    'the rejection tracker': Boolean(rejection),
+  };
+  for (const [fact, holds] of Object.entries(facts)) {
+    if (!holds) throw new Error(`This is not the pinned build of quickjs-emscripten: ${fact} has moved`);
+  }
+}
+
+/** Boots QuickJS with the prelude, and copies out its image. */
+export async function bootBaseImage(): Promise<BaseImage> {
+  const module = await compileEngine();
+  const instance = await instantiate(module, MIN_MEMORY_MB, { call: () => 0, tick() {}, rejection() {} });
+  const roots = runPrelude(instance);
+  const bytes = Buffer.alloc(instance.heap.imageBytes);
+  instance.heap.save((memory, address, offset, length) => memory.copy(bytes, offset, address, address + length));
+  const base = { module, bytes, roots };
+  await proveLayout(base);
+  return base;
+}

@@ -1,0 +1,88 @@
+import type { Instance } from './instance.ts';
+
+/** Something was thrown where no script could catch it. */
+export class GuestError extends Error {
+  /** The guest's own stack trace, if it threw an error. */
+  guestStack?: string;
+}
+
+/** A QuickJS context, with values as pointers. Whoever gets a pointer from here frees it, or leaves it to the next restore. */
+export class Context {
+  readonly #instance: Instance;
+  readonly #bytes: Buffer;
+  readonly pointer: number;
+  /** Room for the argument list of a call. */
+  readonly #argv: number;
+
+  constructor(instance: Instance, pointer: number, argv: number) {
+    this.#instance = instance;
+    this.#bytes = instance.heap.bytes;
+    this.pointer = pointer;
+    this.#argv = argv;
+  }
+
+  number(value: number): number {
+    return this.#check(this.#instance.ffi.QTS_NewFloat64(this.pointer, value));
+  }
+
+  /** The text must be well formed and free of NUL, as JSON that was printed by a program is. */
+  string(text: string): number {
+    const chars = this.#write(text, Buffer.byteLength(text));
+    const value = this.#instance.ffi.QTS_NewString(this.pointer, chars);
+    this.#instance.free(chars);
+    return this.#check(value);
+  }
+
+  readNumber(value: number): number {
+    return this.#instance.ffi.QTS_GetFloat64(this.pointer, value);
+  }
+
+  readString(value: number): string {
+    const chars = this.#instance.ffi.QTS_GetString(this.pointer, value);
+    if (chars === 0) throw new GuestError('InternalError: out of memory');
+    const text = this.#bytes.toString('utf8', chars, this.#bytes.indexOf(0, chars));
+    this.#instance.ffi.QTS_FreeCString(this.pointer, chars);
+    return text;
+  }
+
+  get(object: number, name: string): number {
+    return this.#check(this.#instance.ffi.QTS_GetProp(this.pointer, object, this.string(name)));
+  }
+
+  evaluate(source: string, file: string): number {
+    const length = Buffer.byteLength(source);
+    const chars = this.#write(source, length);
+    const value = this.#instance.ffi.QTS_Eval(this.pointer, chars, length, file, 0, 0);
+    this.#instance.free(chars);
+    return this.#check(value);
+  }
+
+  call(callee: number, ...args: number[]): number {
+    const { ffi } = this.#instance;
+    for (let index = 0; index < args.length; index++) this.#bytes.writeUInt32LE(args[index]!, this.#argv + 4 * index);
+    return this.#check(ffi.QTS_Call(this.pointer, callee, ffi.QTS_GetUndefined(), args.length, this.#argv));
+  }
+
+  free(value: number): void {
+    this.#instance.ffi.QTS_FreeValuePointer(this.pointer, value);
+  }
+
+  #write(text: string, length: number): number {
+    const chars = this.#instance.malloc(length + 1);
+    if (chars === 0) throw new GuestError('InternalError: out of memory');
+    this.#bytes.write(text, chars, length);
+    this.#bytes[chars + length] = 0;
+    return chars;
+  }
+
+  #check(value: number): number {
+    if (value === 0) throw new GuestError('InternalError: out of memory');
+    const { ffi } = this.#instance;
+    const thrown = ffi.QTS_ResolveException(this.pointer, value);
+    if (thrown === 0) return value;
+    if (this.#instance.heap.exhausted) throw new GuestError('InternalError: out of memory');
+    const error = new GuestError(this.readString(thrown));
+    error.guestStack = this.readString(ffi.QTS_GetProp(this.pointer, thrown, this.string('stack')));
+    throw error;
+  }
+}

@@ -1,0 +1,156 @@
+import { randomFillSync } from 'node:crypto';
+import { HOST_FUNCTIONS, QUOTED, READINGS, SCRIPT_FILE, type Guest, type Host, type Reading } from '../bridge.ts';
+import { markBigIntegers } from '../../json.ts';
+import { guestBundle } from './bundles.ts';
+import { Context, GuestError } from './context.ts';
+import type { Copy, Heap } from './heap.ts';
+import { instantiate, type Instance } from './instance.ts';
+import { RANDOM_STATE_OFFSET, VALUE_BYTES } from './layout.ts';
+
+/** Pointers that were made before the image, and so hold in every copy of it. */
+export interface Roots extends Record<keyof Guest, number> {
+  runtime: number;
+  context: number;
+  host: number;
+  argv: number;
+  /** Room for two values. */
+  scratch: number;
+}
+
+/** QuickJS as the prelude left it. It is made once, and every thread starts each script from it. */
+export interface BaseImage {
+  module: WebAssembly.Module;
+  bytes: Uint8Array;
+  roots: Roots;
+}
+
+/** Who answers the guest while it runs. Whatever `tick` throws ends the run, and the engine with it. */
+export interface Driver extends Host {
+  tick(): void;
+}
+
+/** The number of the one host function that the engine answers itself. */
+export const LOAD_FUNCTION = HOST_FUNCTIONS.length;
+
+const seeds = Buffer.alloc(4096);
+let seedsUsed = 0;
+
+/** One instance of QuickJS, which runs any script's image. After any of its methods throws, it must be dropped. */
+export class Engine {
+  driver!: Driver;
+  readonly heap: Heap;
+  readonly #instance: Instance;
+  readonly #context: Context;
+  readonly #roots: Roots;
+  readonly #base: Buffer;
+
+  static async create(base: BaseImage, memoryMb: number): Promise<Engine> {
+    const instance = await instantiate(base.module, memoryMb, {
+      call: (id, argc, argv) => engine.#answer(id, argc, argv),
+      tick: () => engine.#tick(),
+      rejection: (_context, promise, reason, handled) => engine.#track(promise, reason, handled),
+    });
+    const engine: Engine = new Engine(base, instance);
+    return engine;
+  }
+
+  private constructor({ bytes, roots }: BaseImage, instance: Instance) {
+    this.heap = instance.heap;
+    this.#instance = instance;
+    this.#roots = roots;
+    this.#context = new Context(instance, roots.context, roots.argv);
+    this.#base = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  /** Makes this a fresh sandbox, with a random sequence of its own. */
+  reset(): void {
+    this.heap.restore(this.#fromBase, this.#base.length);
+    if (seedsUsed === 0) randomFillSync(seeds);
+    this.heap.bytes.writeBigUInt64LE(seeds.readBigUInt64LE(seedsUsed), this.#roots.context + RANDOM_STATE_OFFSET);
+    seedsUsed = (seedsUsed + 8) % seeds.length;
+  }
+
+  readonly #fromBase: Copy = (memory, address, offset, length) => {
+    this.#base.copy(memory, address, offset, offset + length);
+  };
+
+  /** `source` is an async function. */
+  start(source: string): void {
+    this.#context.call(this.#roots.start, this.#context.evaluate(source, SCRIPT_FILE));
+  }
+
+  settle(id: number, reading: Reading, whole: string): void {
+    const marked = reading === 'text' ? undefined : markBigIntegers(whole);
+    // Prose that only starts like JSON must arrive as it was sent.
+    const { text, mark } = marked && (reading !== 'maybe-json' || isJson(whole)) ? marked : { text: whole, mark: '' };
+    const quoted = !text.isWellFormed() || text.includes('\0');
+    const context = this.#context;
+    const args = [
+      context.number(id),
+      context.number(READINGS[reading] | (quoted ? QUOTED : 0)),
+      context.string(quoted ? JSON.stringify(text) : text),
+      context.string(mark),
+    ];
+    context.free(context.call(this.#roots.settle, ...args));
+    for (const value of args) context.free(value);
+  }
+
+  /** Runs every job that is ready, then gives what `Guest.advance` gives. */
+  advance(): number {
+    const context = this.#context;
+    const { ffi } = this.#instance;
+    // A job that throws stops the run of jobs. Only a script that broke its own promises has one.
+    while (ffi.QTS_IsJobPending(this.#roots.runtime)) {
+      context.free(ffi.QTS_ExecutePendingJob(this.#roots.runtime, -1, this.#roots.argv));
+      this.#checkMemory();
+    }
+    const value = context.call(this.#roots.advance);
+    const next = context.readNumber(value);
+    context.free(value);
+    this.#checkMemory();
+    return next;
+  }
+
+  /** Running out of memory is final, even if the script catches it: the engine may have dropped work on the way. */
+  #checkMemory(): void {
+    if (this.heap.exhausted) throw new GuestError('InternalError: out of memory');
+  }
+
+  #tick(): void {
+    this.#checkMemory();
+    this.driver.tick();
+  }
+
+  #answer(id: number, argc: number, argv: number): number {
+    this.#checkMemory();
+    const context = this.#context;
+    const read = (index: number): string => (index < argc ? context.readString(argv + index * VALUE_BYTES) : '');
+    if (id === LOAD_FUNCTION) return this.#load(read(0));
+    const answer = this.driver[HOST_FUNCTIONS[id]!](read(0), read(1), read(2));
+    return answer === undefined ? 0 : context.string(answer);
+  }
+
+  #load(name: string): number {
+    const bundle = this.#context.evaluate(guestBundle(`lazy/${name}`), name);
+    return this.#context.call(bundle, this.#roots.host);
+  }
+
+  #track(promise: bigint, reason: bigint, handled: number): void {
+    const { scratch, onRejection } = this.#roots;
+    this.heap.bytes.writeBigInt64LE(promise, scratch);
+    this.heap.bytes.writeBigInt64LE(reason, scratch + VALUE_BYTES);
+    const context = this.#context;
+    const flag = context.number(handled);
+    context.free(context.call(onRejection, scratch, scratch + VALUE_BYTES, flag));
+    context.free(flag);
+  }
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,24 @@
+/**
+ * All that we know of the engine's insides, for the one pinned build of quickjs-emscripten. `proveLayout` checks each
+ * fact at start-up.
+ *
+ *     0 ── static data ── STATIC_END ── stack, growing down ── HEAP_START ── used heap ── the break ── zeros
+ */
+import { KIB, MIB } from '../../../api/limits.ts';
+
+export const STATIC_END = 90_208;
+export const HEAP_START = STATIC_END + 5 * MIB;
+
+/** Where static data holds the break. The allocator never lowers it. */
+export const BREAK_ADDRESS = 86_864;
+
+/** Where a `JSContext` holds the eight bytes behind `Math.random`. */
+export const RANDOM_STATE_OFFSET = 224;
+
+/** Where a `JSRuntime` holds the function that it tells of rejections that nobody handles. */
+export const REJECTION_TRACKER_OFFSET = 160;
+
+export const WASM_PAGE_BYTES = 64 * KIB;
+
+/** The size of a `JSValue`. */
+export const VALUE_BYTES = 8;

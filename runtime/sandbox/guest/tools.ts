@@ -1,0 +1,53 @@
+/** The two ways to reach tools. Both ask the host as they go, so the catalogue's size costs an execution nothing. */
+import { RESERVED_NAMES } from '../../catalog/reserved-names.ts';
+import type { CallFailure } from '../bridge.ts';
+import { request } from './calls.ts';
+import { ask, host, nativeStringify } from './host.ts';
+import { stringify } from './json.ts';
+
+function call(server: string, tool: string, raw: boolean, args: unknown): Promise<unknown> {
+  return request((id) => {
+    let argumentsJson: string;
+    try {
+      argumentsJson = stringify(args ?? {}) ?? 'null';
+    } catch (error) {
+      if (!(error instanceof TypeError)) throw error;
+      const message = `The arguments cannot be sent as JSON. ${error.message}`;
+      return nativeStringify({ code: 'invalid_arguments', message, server, tool } satisfies CallFailure);
+    }
+    return host.call(id, nativeStringify([server, tool, raw]), argumentsJson);
+  });
+}
+
+/**
+ * An object with a member for any name, so that a wrong name fails in the call, where the host suggests the right one.
+ * `path` says whose names it lists: none for the servers, or a server for its tools.
+ */
+function namespace(path: string[], member: (name: string) => unknown): object {
+  const has = (name: PropertyKey): name is string => typeof name === 'string' && ask('hasName', ...path, name);
+  return new Proxy(
+    {},
+    {
+      get: (plain, name) =>
+        typeof name === 'string' && !RESERVED_NAMES.has(name) ? member(name) : Reflect.get(plain, name),
+      has: (_, name) => has(name),
+      ownKeys: () => ask('names', ...path),
+      getOwnPropertyDescriptor: (_, name) =>
+        has(name) ? { value: member(name), enumerable: true, configurable: true } : undefined,
+    },
+  );
+}
+
+export const tools = namespace([], (server) =>
+  namespace([server], (tool) => (args: unknown) => call(server, tool, false, args)),
+);
+
+export const mcp = {
+  get servers(): string[] {
+    return ask('names');
+  },
+  listTools: (server?: string): unknown[] => ask('listTools', server),
+  callTool: (server: unknown, tool: unknown, args?: unknown) => call(String(server), String(tool), true, args),
+  search: (query: unknown, options?: object) =>
+    request((id) => host.search(id, nativeStringify({ ...options, query }))),
+};

@@ -1,0 +1,50 @@
+import type { Call } from '../gate/judge.ts';
+import type { Failure } from '../failure.ts';
+import { QUEUE_LIMIT_MS } from './execution.ts';
+import { failureOfCrash, judgementOfStall, NOT_STARTED } from './failures.ts';
+import type { Job, Loss } from './pool/job.ts';
+import type { Pool } from './pool/pool.ts';
+import type { End, Event, Judgement, Task } from './protocol.ts';
+
+/** A call that no script made goes to a worker all the same, since only there can a slow policy be stopped. */
+export class JudgeJob implements Job {
+  readonly subject: string;
+  readonly #call: Call;
+  readonly #revision: string;
+  readonly #done: (judgement: Judgement) => void;
+  #timer?: NodeJS.Timeout;
+
+  constructor(call: Call, revision: string, done: (judgement: Judgement) => void) {
+    this.subject = call.caller.subject;
+    this.#call = call;
+    this.#revision = revision;
+    this.#done = done;
+  }
+
+  start(pool: Pool): void {
+    this.#timer = setTimeout(() => pool.queue.delete(this) && this.refuse(NOT_STARTED), QUEUE_LIMIT_MS);
+    pool.submit(this);
+  }
+
+  refuse(failure: Failure): void {
+    this.#end({ verdict: { allowed: false, decision: 'error', failure }, revision: this.#revision });
+  }
+
+  task(): Task {
+    return { call: this.#call };
+  }
+
+  onProgress(_events: Event[], end: End | undefined): void {
+    if (end?.type === 'judged') this.#end(end);
+  }
+
+  onLost(loss: Loss): void {
+    if (loss.cause === 'judging') this.#end(judgementOfStall(loss.judging, this.#revision));
+    else this.refuse(failureOfCrash(loss));
+  }
+
+  #end(judgement: Judgement): void {
+    clearTimeout(this.#timer);
+    this.#done(judgement);
+  }
+}

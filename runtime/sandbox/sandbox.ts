@@ -1,0 +1,134 @@
+import { MAX_SCRIPT_BYTES, MIB } from '../../api/limits.ts';
+import type { Logger } from '../../api/log.ts';
+import { ByteBudget } from '../byte-budget.ts';
+import type { Failure } from '../failure.ts';
+import type { Call } from '../gate/judge.ts';
+import type { Report } from '../result/report.ts';
+import type { ExecutionTrail, Gauges } from '../telemetry/telemetry.ts';
+import { Allowance } from './allowance.ts';
+import { bootBaseImage } from './engine/boot.ts';
+import { Execution, type ExecutionServices } from './execution.ts';
+import { CANCELLED, NOT_STARTED } from './failures.ts';
+import { JudgeJob } from './judge-job.ts';
+import type { OutboundServices } from './outbound.ts';
+import { Parking } from './parking.ts';
+import { Pool } from './pool/pool.ts';
+import type { Judgement, ScriptRequest } from './protocol.ts';
+import { Replication } from './replication.ts';
+
+/** Of the workers, the queue and the memory, what one of several callers may have. */
+const CALLER_SHARE = 0.75;
+const QUEUE_CAPACITY = 2048;
+/** When a caller's oldest job has waited this long, its new ones are refused at once. */
+const BACKLOG_LIMIT_MS = 1000;
+/** Kept free of new scripts, so that those that have started can grow. */
+const PARKING_HEADROOM = 0.03;
+
+export interface SandboxOptions {
+  poolSize: number;
+  parkedMemoryMb: number;
+  /** Whether callers can be told apart. If so, each gets only a share. */
+  manyCallers: boolean;
+  transit: ByteBudget;
+  onWaited: (seconds: number) => void;
+  log: Logger;
+}
+
+/** The door to the workers: it admits work, or refuses it quickly. */
+export class Sandbox {
+  readonly #services: ExecutionServices;
+  readonly #poolSize: number;
+  readonly #queueShare: number;
+  readonly #executions = new Set<Execution>();
+
+  static async start(services: OutboundServices, options: SandboxOptions): Promise<Sandbox> {
+    const { poolSize: size, onWaited, log } = options;
+    const share = options.manyCallers ? CALLER_SHARE : 1;
+    const parking = Parking.create(options.parkedMemoryMb * MIB);
+    const replication = new Replication(services.inventory);
+    const pool = await Pool.start({
+      base: await bootBaseImage(),
+      parking: parking.memory,
+      size,
+      callerThreads: Math.max(1, Math.floor(size * share)),
+      replication,
+      onWaited,
+      log,
+    });
+    const parked = new Allowance(new ByteBudget(options.parkedMemoryMb * MIB), share);
+    const transit = new Allowance(options.transit, share);
+    return new Sandbox({ ...services, pool, parking, parked, transit }, size, share);
+  }
+
+  private constructor(services: ExecutionServices, poolSize: number, share: number) {
+    this.#services = services;
+    this.#poolSize = poolSize;
+    this.#queueShare = QUEUE_CAPACITY * share;
+  }
+
+  /** The memory for what is on its way in or out, shared fairly. */
+  get transit(): Allowance {
+    return this.#services.transit;
+  }
+
+  /** `done` comes exactly once, also after a cancel, and may come before this returns. */
+  execute(
+    request: ScriptRequest,
+    openTrail: (id: string) => ExecutionTrail,
+    done: (report: Report, trail: ExecutionTrail) => void,
+  ): () => void {
+    const execution = new Execution(this.#services, request, openTrail, (report) => {
+      this.#executions.delete(execution);
+      done(report, execution.trail);
+    });
+    this.#executions.add(execution);
+    const refusal = this.#refusalOf(request);
+    if (refusal) execution.fail(refusal);
+    else execution.start();
+    return () => execution.fail(CANCELLED);
+  }
+
+  judge(call: Call, done: (judgement: Judgement) => void): void {
+    const job = new JudgeJob(call, this.#services.inventory.revision, done);
+    if (this.#isBacklogged(job.subject)) job.refuse(NOT_STARTED);
+    else job.start(this.#services.pool);
+  }
+
+  load(): Omit<Gauges, 'upstreams' | 'revision'> {
+    const { pool, parked, transit } = this.#services;
+    const executions = { queued: 0, running: 0, waiting: 0 };
+    for (const execution of this.#executions) {
+      executions[execution.isWaiting ? 'waiting' : pool.queue.has(execution) ? 'queued' : 'running']++;
+    }
+    const workers = { idle: 0, busy: 0, starting: 0 };
+    for (const { state, jobs } of pool.threads)
+      workers[state === 'starting' ? state : jobs.length > 0 ? 'busy' : 'idle']++;
+    const fill = ({ used, capacity }: ByteBudget): number => used / capacity;
+    const saturation = Math.max(workers.busy / this.#poolSize, fill(parked.budget), fill(transit.budget));
+    const { used: parkedBytes, capacity: parkedCapacity } = parked.budget;
+    return { executions, workers, poolSize: this.#poolSize, parkedBytes, parkedCapacity, saturation };
+  }
+
+  async close(): Promise<void> {
+    for (const execution of this.#executions) execution.fail(CANCELLED);
+    await this.#services.pool.close();
+  }
+
+  #refusalOf({ code, caller: { subject } }: ScriptRequest): Failure | undefined {
+    const bytes = Buffer.byteLength(code);
+    if (bytes > MAX_SCRIPT_BYTES) {
+      const message = `The script has ${bytes} bytes, and the limit is ${MAX_SCRIPT_BYTES}. Fetch data with tools instead of writing it in.`;
+      return { code: 'too_large', message };
+    }
+    const { parked } = this.#services;
+    const isFull = parked.room(subject) < parked.budget.capacity * PARKING_HEADROOM;
+    return isFull || this.#isBacklogged(subject) ? NOT_STARTED : undefined;
+  }
+
+  #isBacklogged(subject: string): boolean {
+    const { queue } = this.#services.pool;
+    const line = queue.lineOf(subject);
+    if (queue.size >= QUEUE_CAPACITY) return true;
+    return line !== undefined && (line.length >= this.#queueShare || performance.now() - line.since > BACKLOG_LIMIT_MS);
+  }
+}

@@ -1,0 +1,19 @@
+import type { View } from '../../catalog/catalog.ts';
+
+/** The services behind `Object.keys(tools)`, `in` and `mcp.listTools`, which answer from what the caller may see. */
+export const LOOKUPS: Record<string, (view: View, ...names: never[]) => unknown> = {
+  names: (view, server?: string) =>
+    server === undefined ? view.servers().map(({ alias }) => alias) : view.tools(server).map(({ name }) => name),
+
+  hasName: (view, server: string, tool?: string) =>
+    tool === undefined ? view.spell(server) !== undefined : 'tool' in view.resolve(server, tool, false),
+
+  listTools(view, only?: string | null) {
+    const alias = only == null ? undefined : view.spell(only);
+    if (only != null && alias === undefined) throw new Error(view.unknownServer(only).message);
+    const servers = alias === undefined ? view.servers() : [{ alias, tools: view.tools(alias) }];
+    return servers.flatMap(({ alias: server, tools }) =>
+      tools.map(({ name, description = '', inputSchema }) => ({ server, name, description, inputSchema })),
+    );
+  },
+};

@@ -1,0 +1,46 @@
+/** A worker thread. It is a CPU and no more: all that outlives a task is in the parking or on the main thread. */
+import { parentPort, workerData } from 'node:worker_threads';
+import { MIN_MEMORY_MB } from '../../../api/limits.ts';
+import { Parking } from '../parking.ts';
+import { READY, type Batch, type Progress, type Task, type WorkerData } from '../protocol.ts';
+import { Pulse } from '../pulse.ts';
+import { Replica } from './replica.ts';
+import { Runner } from './runner.ts';
+import type { Channel } from './script-host.ts';
+
+const data = workerData as WorkerData;
+const port = parentPort!;
+const pulse = new Pulse(data.pulse);
+const replica = new Replica(data.updates, pulse);
+const runner = new Runner(data.base, new Parking(data.parking), replica);
+
+const batches: Batch[] = [];
+let current = 0;
+
+const channel: Channel = {
+  send: (events) => port.postMessage([events] satisfies Progress),
+  isAborted: () => pulse.isAborted(current),
+};
+
+function perform(task: Task): Progress {
+  return 'call' in task ? [[], { type: 'judged', ...replica.judge(task.call) }] : runner.run(task, channel);
+}
+
+async function drain(): Promise<void> {
+  for (; batches.length > 0; batches.shift()) {
+    const [first, tasks] = batches[0]!;
+    for (const [index, task] of tasks.entries()) {
+      if ('limits' in task && !runner.isPrepared(task.limits.memoryMb)) await runner.prepare(task.limits.memoryMb);
+      current = (first + index) | 0;
+      if (!pulse.claim(current)) continue;
+      port.postMessage(perform(task));
+      pulse.end(current);
+    }
+  }
+}
+
+await runner.prepare(MIN_MEMORY_MB);
+port.on('message', (batch: Batch) => {
+  if (batches.push(batch) === 1) void drain();
+});
+port.postMessage(READY);

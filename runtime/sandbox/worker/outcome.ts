@@ -1,0 +1,75 @@
+/** Turns the way that a script ended into what the caller is told. */
+import { KIB } from '../../../api/limits.ts';
+import { messageOf } from '../../../api/log.ts';
+import { ERROR_CODES, type ErrorCode, type Failure } from '../../failure.ts';
+import { extractMedia } from '../../result/media.ts';
+import { prepareScript } from '../../script/prepare.ts';
+import { SCRIPT_FILE, type GuestFailure } from '../bridge.ts';
+import { GuestError } from '../engine/context.ts';
+import type { Finished, ScriptTask } from '../protocol.ts';
+
+const SCRIPT_POSITION = new RegExp(`[ (]${SCRIPT_FILE}:(\\d+):(\\d+)`, 'g');
+
+export function failed(failure: Failure): Finished {
+  return { type: 'finished', resultBytes: 0, failure };
+}
+
+function explain({ code, message, stack }: GuestFailure, task: ScriptTask): Failure {
+  const { memoryMb, maxOutputKb } = task.limits;
+  const advice: Record<string, string> = {
+    memory: `The script ran out of memory: the limit is ${memoryMb} MB. Ask tools for less at a time, and keep only what you need.`,
+    stack: 'The stack overflowed: recursion or data is nested too deeply. Check the base case, or use a loop.',
+  };
+  const known = ERROR_CODES.includes(code as ErrorCode) ? (code as ErrorCode) : 'exception';
+  const failure: Failure = { code: known, message: advice[known] ?? String(message).slice(0, maxOutputKb * KIB) };
+  return { ...failure, ...positionIn(task.code, String(stack)) };
+}
+
+/** The innermost frame that is in the text as sent, and not in what was put around it. */
+function positionIn(code: string, stack: string): Pick<Failure, 'line' | 'column'> {
+  const frames = Array.from(
+    stack.matchAll(SCRIPT_POSITION),
+    ([, line, column]) => [Number(line), Number(column)] as const,
+  );
+  if (frames.length === 0) return {};
+  const lines = code.split('\n').length;
+  const frame = frames.find(([line]) => line <= lines);
+  const prepared = frame && prepareScript(code);
+  return frame && prepared && 'columnOf' in prepared ? { line: frame[0], column: prepared.columnOf(...frame) } : {};
+}
+
+/** The guest has called `finish`. */
+export function outcomeOfFinish(
+  { resultJson, failureJson }: { resultJson: string; failureJson: string },
+  task: ScriptTask,
+): Finished {
+  const failure = failureJson ? explain(JSON.parse(failureJson) as GuestFailure, task) : undefined;
+  if (!resultJson) return { type: 'finished', resultBytes: 0, failure };
+  // The text is spliced into the report, and a script can bend the code that printed it.
+  JSON.parse(resultJson);
+  const { json, media } = extractMedia(resultJson);
+  const resultBytes = Buffer.byteLength(json);
+  return {
+    type: 'finished',
+    resultJson: json.slice(0, task.limits.maxOutputKb * KIB + 1),
+    resultBytes,
+    media,
+    failure,
+  };
+}
+
+function codeOf(error: unknown, exhausted: boolean): ErrorCode {
+  const message = messageOf(error);
+  if (exhausted || message.endsWith('out of memory')) return 'memory';
+  if (message.endsWith('stack overflow') || message === 'Maximum call stack size exceeded') return 'stack';
+  return error instanceof GuestError && message.startsWith('SyntaxError') ? 'syntax' : 'exception';
+}
+
+/** Something was thrown out of the engine: a limit, a trap, or syntax that only the engine refuses. */
+export function outcomeOfThrow(error: unknown, exhausted: boolean, task: ScriptTask): Finished {
+  const isGuest = error instanceof GuestError;
+  const message = isGuest ? error.message : `The script broke its sandbox: ${messageOf(error)}`;
+  return failed(
+    explain({ code: codeOf(error, exhausted), message, stack: isGuest ? error.guestStack : undefined }, task),
+  );
+}

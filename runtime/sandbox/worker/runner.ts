@@ -1,0 +1,77 @@
+import { MIB, MIN_MEMORY_MB } from '../../../api/limits.ts';
+import { prepareScript } from '../../script/prepare.ts';
+import { AGAIN, FINISHED } from '../bridge.ts';
+import { Engine, type BaseImage } from '../engine/engine.ts';
+import type { Parking } from '../parking.ts';
+import type { End, Progress, ScriptTask } from '../protocol.ts';
+import { failed, outcomeOfFinish, outcomeOfThrow } from './outcome.ts';
+import type { Replica } from './replica.ts';
+import { ScriptHost, type Channel } from './script-host.ts';
+
+/** Memory that an engine has touched is never given back, so one that held more than this is dropped. */
+const LARGE_RUN_BYTES = MIN_MEMORY_MB * MIB;
+const MAX_ENGINES = 3;
+
+/** Runs slices of scripts, one at a time, on an engine for each memory limit in use. */
+export class Runner {
+  readonly #base: BaseImage;
+  readonly #parking: Parking;
+  readonly #replica: Replica;
+  readonly #engines = new Map<number, Engine>();
+
+  constructor(base: BaseImage, parking: Parking, replica: Replica) {
+    this.#base = base;
+    this.#parking = parking;
+    this.#replica = replica;
+  }
+
+  isPrepared(memoryMb: number): boolean {
+    return this.#engines.has(memoryMb);
+  }
+
+  async prepare(memoryMb: number): Promise<void> {
+    if (this.#engines.size >= MAX_ENGINES) this.#engines.delete(this.#engines.keys().next().value!);
+    this.#engines.set(memoryMb, await Engine.create(this.#base, memoryMb));
+  }
+
+  /** The task's memory limit must be prepared. */
+  run(task: ScriptTask, channel: Channel): Progress {
+    const engine = this.#engines.get(task.limits.memoryMb)!;
+    const host = new ScriptHost(task, this.#replica, channel);
+    engine.driver = host;
+    let end: End;
+    let reusable = false;
+    try {
+      end = this.#slice(engine, host, task);
+      reusable = engine.heap.imageBytes <= LARGE_RUN_BYTES;
+    } catch (error) {
+      end = outcomeOfThrow(error, engine.heap.exhausted, task);
+    }
+    if (!reusable) this.#engines.delete(task.limits.memoryMb);
+    return [host.takeEvents(), end];
+  }
+
+  #slice(engine: Engine, host: ScriptHost, task: ScriptTask): End {
+    if (task.parked) {
+      this.#parking.resume(engine.heap, task.parked);
+    } else {
+      const prepared = prepareScript(task.code);
+      if ('failure' in prepared) return failed(prepared.failure);
+      engine.reset();
+      engine.start(prepared.source);
+    }
+    for (const delivery of task.deliveries) {
+      if ('text' in delivery) {
+        engine.settle(delivery.id, delivery.reading, delivery.text);
+        continue;
+      }
+      const refusal = host.judge(delivery.retry, false);
+      if (refusal !== undefined) engine.settle(delivery.retry.id, 'failure', refusal);
+    }
+    let wakeMs: number;
+    while ((wakeMs = engine.advance()) === AGAIN) host.tick();
+    if (wakeMs === FINISHED) return outcomeOfFinish(host.outcome!, task);
+    const parked = this.#parking.park(engine.heap, task.owner, task.parked?.pages ?? []);
+    return parked ? { type: 'parked', parked, ledger: host.ledger, wakeMs } : { type: 'parking-full' };
+  }
+}
