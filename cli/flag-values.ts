@@ -1,0 +1,40 @@
+/** Parsers for the values of flags. Commander puts the flag's name before each message. */
+import { InvalidArgumentError } from 'commander';
+import { parseDuration } from '../api/duration.ts';
+
+export function integer(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
+}
+
+export const port = integer(0, 65_535);
+
+/** Gives milliseconds. */
+export function duration(leastMs: number, mostMs: number): (text: string) => number {
+  return (text) => {
+    const ms = parseDuration(text);
+    if (ms !== undefined && ms >= leastMs && ms <= mostMs) return ms;
+    throw new InvalidArgumentError(
+      `Give a duration with its unit, such as 30s, from ${leastMs}ms to ${mostMs / 1000}s.`,
+    );
+  };
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function commaSeparated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())].filter(Boolean);
+}
+
+export function httpUrl(text: string): string {
+  if (URL.canParse(text) && /^https?:$/.test(new URL(text).protocol)) return text;
+  throw new InvalidArgumentError('Give a URL that starts with http:// or https://.');
+}
+
+export function origins(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...commaSeparated(text).map((item) => new URL(httpUrl(item)).origin)];
+}

@@ -1,0 +1,22 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { messageOf } from '../api/log.ts';
+import { VERSION } from '../api/version.ts';
+import { runCommand } from './run.ts';
+import { serveCommand } from './serve-flags.ts';
+import { typesCommand } from './types.ts';
+
+const program = new Command('codemode')
+  .description('Runs the scripts of AI agents in a sandbox that calls MCP tools under policy.')
+  .version(VERSION)
+  .addCommand(serveCommand())
+  .addCommand(runCommand())
+  .addCommand(typesCommand());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(`error: ${messageOf(error)}`);
+  // A start that failed halfway leaves threads and child processes, which would keep us alive.
+  process.exit(1);
+}

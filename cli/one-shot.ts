@@ -1,0 +1,39 @@
+import { createLogger } from '../api/log.ts';
+import type { Caller } from '../runtime/caller.ts';
+import { startRuntime, type Runtime } from '../runtime/runtime.ts';
+import { sizingOf, type LimitFlags, type SourceFlags } from './runtime-flags.ts';
+import { localCaller, localSource } from './sources.ts';
+
+/** A server that is started through npx may have to be downloaded first. */
+const CONNECT_LIMIT_MS = 20_000;
+
+/** Starts a runtime with no port for one job, once its upstreams have had their first attempt. */
+export async function withRuntime<T>(
+  flags: SourceFlags & Partial<LimitFlags>,
+  job: (runtime: Runtime, caller: Caller) => T | Promise<T>,
+): Promise<T> {
+  const log = createLogger('warn');
+  const source = await localSource(flags, log);
+  const runtime = await startRuntime(source.watch, {
+    ...sizingOf({ ...flags, poolSize: 1 }),
+    warmUpMs: CONNECT_LIMIT_MS,
+    manyCallers: false,
+    allowLoopback: true,
+    audit: false,
+    env: process.env,
+    log,
+  });
+  try {
+    const caller = localCaller(flags);
+    if (!runtime.inventory.knows(caller)) {
+      throw new Error(
+        `No policy names ${caller.subject}. Add it to the subjects of a CodeModePolicy, or give --caller.`,
+      );
+    }
+    await runtime.warming;
+    return await job(runtime, caller);
+  } finally {
+    await runtime.close();
+    await source.demo?.stop();
+  }
+}

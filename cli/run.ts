@@ -1,0 +1,87 @@
+import type { CallToolResult } from '@modelcontextprotocol/client';
+import { Command, Option } from 'commander';
+import { createReadStream } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
+import { LIMIT_CEILINGS, MAX_SCRIPT_BYTES } from '../api/limits.ts';
+import { messageOf } from '../api/log.ts';
+import { VERSION } from '../api/version.ts';
+import type { Answer } from '../runtime/mcp/endpoint.ts';
+import { httpUrl } from './flag-values.ts';
+import { addLimitFlags, addSourceFlags, type LimitFlags, type SourceFlags } from './runtime-flags.ts';
+
+interface RunFlags extends SourceFlags, LimitFlags {
+  url?: string;
+  tokenFile?: string;
+}
+
+const LOCAL_ONLY = [
+  'file',
+  'mcpServer',
+  'mcpConfig',
+  'policy',
+  'caller',
+  'memoryLimitMb',
+  'timeout',
+  'maxToolCalls',
+  'maxOutputKb',
+];
+
+async function readScript(file: string): Promise<string> {
+  try {
+    const bytes = await buffer(createReadStream(file, { fd: file === '-' ? 0 : undefined, end: MAX_SCRIPT_BYTES }));
+    if (bytes.length > MAX_SCRIPT_BYTES) throw new Error(`it is over the limit of ${MAX_SCRIPT_BYTES} bytes`);
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (error) {
+    throw new Error(`Cannot read the script ${file}: ${messageOf(error)}`);
+  }
+}
+
+async function runHere(code: string, flags: RunFlags): Promise<CallToolResult> {
+  const { withRuntime } = await import('./one-shot.ts');
+  const answer = await withRuntime(
+    flags,
+    (runtime, caller) =>
+      new Promise<Answer>((done) => runtime.code.callTool({ caller, name: 'execute_code', args: { code } }, done)),
+  );
+  if ('error' in answer) throw new Error(answer.error.message);
+  return answer.result;
+}
+
+async function runThere(code: string, base: string, tokenFile?: string): Promise<CallToolResult> {
+  const { Client, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
+  const url = new URL(base);
+  if (url.pathname === '/') url.pathname = '/api/v1/mcp';
+  const token = tokenFile ? await readFile(tokenFile, 'utf8') : process.env.CODEMODE_TOKEN;
+  const headers: Record<string, string> = token ? { authorization: `Bearer ${token.trim()}` } : {};
+  const client = new Client({ name: 'codemode-run', version: VERSION });
+  try {
+    await client.connect(new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
+    return await client.callTool(
+      { name: 'execute_code', arguments: { code } },
+      { timeout: LIMIT_CEILINGS.timeoutMs + 5000 },
+    );
+  } catch (error) {
+    const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause.message})` : '';
+    throw new Error(`${url.href}: ${messageOf(error)}${cause}`);
+  } finally {
+    await client.close();
+  }
+}
+
+export function runCommand(): Command {
+  const command = new Command('run')
+    .description('run one script, print its report as JSON, and exit with 1 if it failed')
+    .argument('<file>', 'the script, or - for standard input')
+    .optionsGroup('On a running server:')
+    .addOption(
+      new Option('--url <url>', 'its address, such as http://localhost:3000').argParser(httpUrl).conflicts(LOCAL_ONLY),
+    )
+    .option('--token-file <file>', 'the bearer token to send (default: the variable CODEMODE_TOKEN)');
+  return addLimitFlags(addSourceFlags(command)).action(async (file: string, flags: RunFlags) => {
+    const code = await readScript(file);
+    const { content, isError } = await (flags.url ? runThere(code, flags.url, flags.tokenFile) : runHere(code, flags));
+    for (const block of content) console.log(block.type === 'text' ? block.text : JSON.stringify(block));
+    if (isError) process.exitCode = 1;
+  });
+}

@@ -1,0 +1,133 @@
+/** The flags of every command that starts a runtime. */
+import { Option, type Command } from 'commander';
+import { DEFAULT_LIMITS, KIB, LIMIT_CEILINGS, MIN_MEMORY_MB, type Limits } from '../api/limits.ts';
+import type { LocalSources } from '../runtime/config/local.ts';
+import type { RuntimeOptions } from '../runtime/runtime.ts';
+import { duration, integer, repeated } from './flag-values.ts';
+
+export interface SourceFlags {
+  file?: string[];
+  mcpServer?: string[];
+  mcpConfig?: string[];
+  policy?: string[];
+  caller?: string;
+}
+
+export interface LimitFlags {
+  memoryLimitMb: number;
+  timeout: number;
+  maxToolCalls: number;
+  maxOutputKb: number;
+}
+
+export interface CapacityFlags {
+  poolSize: number;
+  memoryCeilingMb: number;
+  timeoutCeiling: number;
+  toolCallsCeiling: number;
+  parkedMemoryMb: number;
+  transitMemoryMb: number;
+  descriptionBudgetKb: number;
+}
+
+const CAPACITY: CapacityFlags = {
+  poolSize: 8,
+  memoryCeilingMb: LIMIT_CEILINGS.memoryMb,
+  timeoutCeiling: LIMIT_CEILINGS.timeoutMs,
+  toolCallsCeiling: LIMIT_CEILINGS.maxToolCalls,
+  parkedMemoryMb: 384,
+  transitMemoryMb: 128,
+  descriptionBudgetKb: 8,
+};
+
+const memoryMb = integer(MIN_MEMORY_MB, LIMIT_CEILINGS.memoryMb);
+const toolCalls = integer(0, LIMIT_CEILINGS.maxToolCalls);
+
+function timeOption(flags: string, description: string, defaultMs: number): Option {
+  return new Option(flags, description)
+    .argParser(duration(1, LIMIT_CEILINGS.timeoutMs))
+    .default(defaultMs, `${defaultMs / 1000}s`);
+}
+
+export function addSourceFlags(command: Command): Command {
+  return command
+    .optionsGroup('Upstreams and policy (the first four can be repeated; with none, two demo servers):')
+    .option('-f, --file <path>', 'a file or folder of McpUpstream, CodeModePolicy and Secret resources', repeated)
+    .option('--mcp-server <spec>', 'NAME=http:URL, NAME=sse:URL or NAME=stdio:COMMAND:ARG:ARG', repeated)
+    .option('--mcp-config <file>', 'a JSON list of servers, or the mcpServers file of an editor', repeated)
+    .option('--policy <file>', 'a Rego policy, in package mcp.tools, for every caller and server', repeated)
+    .option('--caller <subject>', 'who policy takes a caller without a token for (default: anonymous)');
+}
+
+export function addLimitFlags(command: Command): Command {
+  return command
+    .optionsGroup('Limits of one execution (a policy can set others):')
+    .option('--memory-limit-mb <mb>', 'memory', memoryMb, DEFAULT_LIMITS.memoryMb)
+    .addOption(timeOption('--timeout <duration>', 'time', DEFAULT_LIMITS.timeoutMs))
+    .option('--max-tool-calls <count>', 'tool calls', toolCalls, DEFAULT_LIMITS.maxToolCalls)
+    .option(
+      '--max-output-kb <kb>',
+      'text returned',
+      integer(1, LIMIT_CEILINGS.maxOutputKb),
+      DEFAULT_LIMITS.maxOutputKb,
+    );
+}
+
+export function addCapacityFlags(command: Command): Command {
+  return command
+    .optionsGroup('Capacity:')
+    .option('--pool-size <count>', 'the most worker threads', integer(1, 256), CAPACITY.poolSize)
+    .option('--memory-ceiling-mb <mb>', 'the most memory that a policy can grant', memoryMb, CAPACITY.memoryCeilingMb)
+    .addOption(
+      timeOption('--timeout-ceiling <duration>', 'the most time that a policy can grant', CAPACITY.timeoutCeiling),
+    )
+    .option(
+      '--tool-calls-ceiling <count>',
+      'the most calls that a policy can grant',
+      toolCalls,
+      CAPACITY.toolCallsCeiling,
+    )
+    .option('--parked-memory-mb <mb>', 'memory for scripts that wait', integer(16, 4000), CAPACITY.parkedMemoryMb)
+    .option(
+      '--transit-memory-mb <mb>',
+      'memory for requests and replies under way',
+      integer(16, 4000),
+      CAPACITY.transitMemoryMb,
+    )
+    .option(
+      '--description-budget-kb <kb>',
+      'declarations in tools/list',
+      integer(0, 1024),
+      CAPACITY.descriptionBudgetKb,
+    );
+}
+
+export function localSourcesOf({ file = [], mcpServer = [], mcpConfig = [], policy = [] }: SourceFlags): LocalSources {
+  return { files: file, mcpServers: mcpServer, mcpConfigs: mcpConfig, policies: policy };
+}
+
+type Sizing = Pick<
+  RuntimeOptions,
+  'defaults' | 'ceilings' | 'poolSize' | 'parkedMemoryMb' | 'transitMemoryMb' | 'descriptionBudgetBytes'
+>;
+
+export function sizingOf(given: Partial<LimitFlags & CapacityFlags>): Sizing {
+  const flags = { ...CAPACITY, ...given };
+  const defaults: Limits = {
+    memoryMb: flags.memoryLimitMb ?? DEFAULT_LIMITS.memoryMb,
+    timeoutMs: flags.timeout ?? DEFAULT_LIMITS.timeoutMs,
+    maxToolCalls: flags.maxToolCalls ?? DEFAULT_LIMITS.maxToolCalls,
+    maxOutputKb: flags.maxOutputKb ?? DEFAULT_LIMITS.maxOutputKb,
+  };
+  const { memoryCeilingMb: memoryMb, timeoutCeiling: timeoutMs, toolCallsCeiling: maxToolCalls } = flags;
+  const { poolSize, parkedMemoryMb, transitMemoryMb } = flags;
+  const ceilings = { ...LIMIT_CEILINGS, memoryMb, timeoutMs, maxToolCalls };
+  return {
+    defaults,
+    ceilings,
+    poolSize,
+    parkedMemoryMb,
+    transitMemoryMb,
+    descriptionBudgetBytes: flags.descriptionBudgetKb * KIB,
+  };
+}

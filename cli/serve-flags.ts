@@ -1,0 +1,84 @@
+import { Command, Option } from 'commander';
+import { LOG_LEVELS } from '../api/log.ts';
+import { commaSeparated, duration, httpUrl, origins, port } from './flag-values.ts';
+import {
+  addCapacityFlags,
+  addLimitFlags,
+  addSourceFlags,
+  type CapacityFlags,
+  type LimitFlags,
+  type SourceFlags,
+} from './runtime-flags.ts';
+
+export interface ServeFlags extends SourceFlags, LimitFlags, CapacityFlags {
+  host: string;
+  httpPort: number;
+  adminHost?: string;
+  adminPort: number;
+  stdio?: true;
+  allowedHosts?: string[];
+  allowedOrigins?: string[];
+  publicUrl?: string;
+  drainDelay: number;
+  apiKeys?: string;
+  oidcIssuer?: string;
+  oidcAudience?: string;
+  serviceAccountAuth?: true;
+  auth: boolean;
+  cluster?: true;
+  configDir?: string;
+  credentialsDir?: string;
+  logLevel: string;
+  audit: boolean;
+}
+
+const LOCAL = ['file', 'mcpServer', 'mcpConfig', 'policy'];
+const AUTH = ['apiKeys', 'oidcIssuer', 'serviceAccountAuth'];
+
+const EXAMPLES = `
+Examples:
+  codemode serve
+  codemode serve --mcp-server 'files=stdio:npx:-y:@modelcontextprotocol/server-filesystem:/tmp'
+  codemode serve --mcp-server 'wiki=http:https://mcp.example.com/mcp' --policy policy.rego
+  codemode serve -f resources/ --host 0.0.0.0 --api-keys keys/`;
+
+export function serveCommand(): Command {
+  const command = new Command('serve').description('serve the MCP endpoints that run scripts');
+  addSourceFlags(command)
+    .optionsGroup('Listening:')
+    .option('--host <address>', 'address to listen on', '127.0.0.1')
+    .option('--http-port <port>', 'port of the MCP endpoints', port, 3000)
+    .option('--admin-host <address>', 'address of the admin port (default: --host)')
+    .option('--admin-port <port>', 'port of /metrics, /healthz, /readyz and /status', port, 9464)
+    .addOption(new Option('--stdio', 'serve one client on standard input and output, and open no port').conflicts(AUTH))
+    .option('--stateless', 'changes nothing: it always is')
+    .option('--allowed-hosts <names>', 'Host headers to accept, comma-separated', commaSeparated)
+    .option('--allowed-origins <origins>', 'Origin headers to accept, comma-separated', origins)
+    .addOption(
+      new Option('--drain-delay <duration>', 'go on serving this long after SIGTERM')
+        .argParser(duration(0, 600_000))
+        .default(0, '0s'),
+    )
+    .optionsGroup('Callers:')
+    .option('--api-keys <folder>', 'accept API keys: a file for each, named for its caller')
+    .option('--oidc-issuer <url>', 'accept tokens from this OIDC issuer', httpUrl)
+    .option('--oidc-audience <audience>', 'the audience that OIDC tokens must name')
+    .option('--service-account-auth', 'accept Kubernetes ServiceAccount tokens for the audience codemode')
+    .option('--public-url <url>', 'the URL that callers use, for OAuth discovery', httpUrl)
+    .addOption(new Option('--no-auth', 'listen beyond loopback with no authentication').conflicts(AUTH))
+    .optionsGroup('In a cluster:')
+    .addOption(
+      new Option('--cluster', "watch the operator's ConfigMap and Secret in this pod's namespace").conflicts([
+        ...LOCAL,
+        'configDir',
+      ]),
+    )
+    .addOption(new Option('--config-dir <folder>', 'read that ConfigMap from a mount').conflicts(LOCAL))
+    .option('--credentials-dir <folder>', 'read that Secret from a mount');
+  return addCapacityFlags(addLimitFlags(command))
+    .optionsGroup('Logs:')
+    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
+    .option('--no-audit', 'write no audit lines')
+    .addHelpText('after', EXAMPLES)
+    .action(async (flags: ServeFlags) => (await import('./serve.ts')).serve(flags));
+}

@@ -1,0 +1,27 @@
+import type { Logger } from '../api/log.ts';
+import { callerNamed } from '../runtime/auth/service-accounts.ts';
+import { ANONYMOUS, type Caller } from '../runtime/caller.ts';
+import { watchLocal } from '../runtime/config/local.ts';
+import type { Demo } from '../runtime/demo/demo.ts';
+import type { ConfigSource } from '../runtime/runtime.ts';
+import { localSourcesOf, type SourceFlags } from './runtime-flags.ts';
+
+export interface Source {
+  watch: ConfigSource;
+  /** Set if no upstream was given, and so the demo servers stand in. */
+  demo?: Demo;
+}
+
+export function localCaller({ caller }: SourceFlags): Caller {
+  return caller === undefined ? ANONYMOUS : callerNamed(caller);
+}
+
+export async function localSource(flags: SourceFlags, log: Logger): Promise<Source> {
+  const sources = localSourcesOf(flags);
+  const given = sources.files.length + sources.mcpServers.length + sources.mcpConfigs.length > 0;
+  const demo = given ? undefined : await (await import('../runtime/demo/demo.ts')).startDemo();
+  return {
+    watch: (publish) => watchLocal({ ...sources, mcpServers: demo?.mcpServers ?? sources.mcpServers }, publish, log),
+    demo,
+  };
+}

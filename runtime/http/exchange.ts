@@ -1,0 +1,99 @@
+import { SERVER_INFO_META_KEY } from '@modelcontextprotocol/server';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Caller } from '../caller.ts';
+import { stringifyJson } from '../json.ts';
+import {
+  failureAnswer,
+  NOTHING_TO_CANCEL,
+  traceIn,
+  type Answer,
+  type Endpoint,
+  type Progress,
+} from '../mcp/endpoint.ts';
+import { SERVER_INFO } from '../mcp/sdk-server.ts';
+import { sendJson } from './refuse.ts';
+import type { ToolCall } from './tool-call.ts';
+
+/** One tool call and its HTTP response: plain JSON, or an event stream once there is something to send before the answer. */
+export class Exchange {
+  /** Called to end the call without an answer. */
+  cancel = NOTHING_TO_CANCEL;
+  readonly #call: ToolCall;
+  readonly #request: IncomingMessage;
+  readonly #response: ServerResponse;
+  #isOld = false;
+
+  constructor(call: ToolCall, request: IncomingMessage, response: ServerResponse) {
+    this.#call = call;
+    this.#request = request;
+    this.#response = response;
+  }
+
+  start(endpoint: Endpoint, caller: Caller): void {
+    const { name, args, meta, progressToken } = this.#call;
+    const trace = traceIn(meta) ?? traceIn(this.#request.headers);
+    const onProgress = progressToken === undefined ? undefined : (progress: Progress) => this.#progress(progress);
+    this.cancel = endpoint.callTool({ caller, name, args, trace, onProgress }, (answer) => this.#answer(answer));
+  }
+
+  /** Called at intervals. Proxies on the way close a connection that stays silent for long. */
+  keepAlive(): void {
+    if (this.#isOld) this.#stream(': waiting\n\n');
+    this.#isOld = true;
+  }
+
+  /** The client has said that it wants no answer, but holds the connection open. */
+  abandon(): void {
+    this.cancel();
+    this.#answer(failureAnswer({ code: 'cancelled', message: 'The caller cancelled the call.' }));
+  }
+
+  #progress(progress: Progress): void {
+    // Progress that a slow client has not read yet would pile up here, and the next says all that it did.
+    if (this.#response.writableNeedDrain) return;
+    const params = { ...progress, progressToken: this.#call.progressToken };
+    this.#stream(event(stringifyJson({ jsonrpc: '2.0', method: 'notifications/progress', params })));
+  }
+
+  #stream(text: string): void {
+    const response = this.#response;
+    if (response.writableEnded || !this.#request.headers.accept?.includes('text/event-stream')) return;
+    if (!response.headersSent) {
+      response.writeHead(200, {
+        'content-type': 'text/event-stream',
+        'cache-control': 'no-cache',
+        'x-accel-buffering': 'no',
+      });
+    }
+    response.write(text);
+  }
+
+  #answer(answer: Answer): void {
+    const response = this.#response;
+    this.cancel = NOTHING_TO_CANCEL;
+    if (response.writableEnded || response.destroyed) return;
+    const json = this.#print(answer);
+    if (response.headersSent) response.end(event(json));
+    else sendJson(response, 200, json);
+  }
+
+  #print(answer: Answer): string {
+    const { id, modern } = this.#call;
+    try {
+      if ('error' in answer) return stringifyJson({ jsonrpc: '2.0', id, error: answer.error });
+      const { result } = answer;
+      const stamped = modern
+        ? { ...result, resultType: 'complete', _meta: { ...result._meta, [SERVER_INFO_META_KEY]: SERVER_INFO } }
+        : result;
+      return stringifyJson({ jsonrpc: '2.0', id, result: stamped });
+    } catch {
+      return this.#print(
+        failureAnswer({ code: 'too_large', message: 'The call ran, but its result is nested too deeply to pass on.' }),
+      );
+    }
+  }
+}
+
+function event(json: string): string {
+  return `event: message\ndata: ${json}\n\n`;
+}

@@ -1,0 +1,58 @@
+/** The two tools with which a model finds out what it can call. */
+import { z } from 'zod';
+import type { Caller } from '../caller.ts';
+import { failureAnswer, textAnswer } from './endpoint.ts';
+import { ownTool, type OwnTool } from './own-tools.ts';
+import type { Services } from './services.ts';
+
+const READ_ONLY = { readOnlyHint: true, openWorldHint: false };
+
+function serversOf({ inventory, upstreams }: Services, caller: Caller): object[] {
+  const forScripts = inventory.view(caller, 'script');
+  return inventory
+    .view(caller, 'proxy')
+    .servers()
+    .map(({ alias, name, description, tools, unavailable }) => {
+      const { config, status } = upstreams.get(alias)!;
+      const { enabled } = config.codeMode;
+      return {
+        alias,
+        name: name ?? alias,
+        description: description ?? '',
+        tool_count: enabled ? forScripts.tools(alias).length : tools.length,
+        code_mode_enabled: enabled,
+        status: status.state,
+        error: status.state === 'unavailable' ? unavailable : undefined,
+      };
+    });
+}
+
+export function listServers(services: Services): OwnTool {
+  return ownTool({
+    name: 'list_servers',
+    input: z.object({}),
+    annotations: READ_ONLY,
+    describe: () => 'Lists the servers that you can use, with their state. A script reaches one as tools[alias].',
+    run: (_args, { caller }, done) => done(textAnswer(JSON.stringify(serversOf(services, caller)))),
+  });
+}
+
+export function searchTools({ inventory, discovery }: Services): OwnTool {
+  return ownTool({
+    name: 'search_tools',
+    input: z.object({
+      query: z.string().default('').describe('Keywords, or the task in a sentence. Empty lists the tools of `server`'),
+      server: z.string().optional(),
+      limit: z.int().min(1).max(1000).optional(),
+      offset: z.int().min(0).max(1_000_000).optional(),
+    }),
+    annotations: READ_ONLY,
+    describe: () =>
+      'Finds tools, best first, as TypeScript declarations. Call each in execute_code exactly as printed.',
+    run(args, { caller }, done) {
+      void discovery
+        .searchPage(inventory.view(caller, 'script'), caller.subject, args)
+        .then((page) => done(typeof page === 'string' ? textAnswer(page) : failureAnswer(page)));
+    },
+  });
+}
