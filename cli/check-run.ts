@@ -35,14 +35,20 @@ interface Report {
 
 export async function runCheck(options: CheckOptions, env: Environment): Promise<Report> {
   const { file: files, policy: policies, mcpServer: mcpServers, mcpConfig: mcpConfigs } = options;
-  const { config, statuses, failures, findings } = await new LocalLoader({ files, policies, mcpServers, mcpConfigs }, env).load();
+  const { config, statuses, failures, findings } = await new LocalLoader(
+    { files, policies, mcpServers, mcpConfigs },
+    env,
+  ).load();
   const { snapshot } = config;
 
   const all = [...failures, ...findings];
   const errors = all.filter(({ severity }) => severity === 'error').length;
   const lines = all.map(describeFinding);
   if (errors > 0 || (options.strict && all.length > 0)) {
-    return { passed: false, lines: [...lines, `Failed: ${count(errors, 'error')}, ${count(all.length - errors, 'warning')}.`] };
+    return {
+      passed: false,
+      lines: [...lines, `Failed: ${count(errors, 'error')}, ${count(all.length - errors, 'warning')}.`],
+    };
   }
   if (files.length > 0 && statuses.length === 0) {
     return { passed: false, lines: [`Failed: there is no McpUpstream or CodeModePolicy in ${files.join(', ')}.`] };
@@ -65,15 +71,23 @@ function decide(snapshot: Snapshot, options: CheckOptions, name: string): Report
   const annotations = parseJson(options.annotations) as Tool['annotations'];
   const catalog = new Catalog();
   catalog.set({ alias: call.server, tools: [{ name: call.tool, inputSchema: { type: 'object' }, annotations }] });
-  const judge = new Judge(catalog, () => {}, () => options.time ?? Date.now());
+  const judge = new Judge(
+    catalog,
+    () => {},
+    () => options.time ?? Date.now(),
+  );
   judge.update(snapshot);
 
   const verdict = judge.judge(call);
   const access = judge.rules.for(call.caller);
   const outcome = verdict.allowed ? 'Allowed' : `Denied (${access.known ? verdict.failure.code : 'HTTP 403'})`;
-  const lines = [`${outcome}: ${call.caller.subject} calls ${name}.`, ...explain(call, verdict, access).map((line) => `  ${line}`)];
+  const lines = [
+    `${outcome}: ${call.caller.subject} calls ${name}.`,
+    ...explain(call, verdict, access).map((line) => `  ${line}`),
+  ];
 
-  if (!verdict.allowed && verdict.decision === 'error') return { passed: false, lines: [...lines, 'Failed: the Rego did not come to a decision.'] };
+  if (!verdict.allowed && verdict.decision === 'error')
+    return { passed: false, lines: [...lines, 'Failed: the Rego did not come to a decision.'] };
   if (options.expect === undefined || verdict.allowed === (options.expect === 'allow')) return { passed: true, lines };
   return { passed: false, lines: [...lines, `Failed: expected ${options.expect}.`] };
 }
@@ -85,8 +99,20 @@ function callOf(snapshot: Snapshot, options: CheckOptions, name: string): Call {
     counts[tool] = (counts[tool] ?? 0) + 1;
   }
   const { subject, groups } = callerNamed(options.caller);
-  const caller = { subject, groups: [...groups, ...options.group], claims: parseJson(options.claims) as Record<string, unknown> };
-  return { ...split(snapshot, name), caller, calls, via: options.via, exact: true, argumentsJson: options.arguments, executionId: 'check' };
+  const caller = {
+    subject,
+    groups: [...groups, ...options.group],
+    claims: parseJson(options.claims) as Record<string, unknown>,
+  };
+  return {
+    ...split(snapshot, name),
+    caller,
+    calls,
+    via: options.via,
+    exact: true,
+    argumentsJson: options.arguments,
+    executionId: 'check',
+  };
 }
 
 /** An unknown server is an error, since a misspelt one would let `--expect deny` pass for good. */

@@ -11,7 +11,12 @@ import { caller, gateOver, policy, rego, rendered, upstream } from './gate.ts';
 
 const NOW = Date.parse('2027-01-04T10:00:00Z');
 const TOOL = { name: 'run', inputSchema: {}, annotations: { readOnlyHint: true } };
-const CONTEXT = { caller: caller('user:ann', ['dev'], { level: 3 }), via: 'script', executionId: 'e1', calls: { hr: { get: 1 } } };
+const CONTEXT = {
+  caller: caller('user:ann', ['dev'], { level: 3 }),
+  via: 'script',
+  executionId: 'e1',
+  calls: { hr: { get: 1 } },
+};
 
 const QUERY = `[[[a | a := data.mcp.tools.allow with input as i], [d | d := data.mcp.tools.deny with input as i]] | some i in input]`;
 
@@ -41,8 +46,41 @@ async function assertAgreement(rules, cases) {
   return expected.filter((decision) => decision === 'allowed').length;
 }
 
-const TEXTS = ['', 'a', 'ab', 'A b ', 'é', 'ÉİßΣ', '😀x', 'a"b\\c', 'a\nb\t\0', '\u00a0\u2028', '/a/../b', '10.1.2.3', '10.0.0.0/8', '12', '\ud83d'];
-const NUMBERS = [0, 1, -1, 2, 7, 100, 0.5, -2.5, 0.125, 1234567.5, 1e-7, 2 ** 53 - 1, 2n ** 53n, 2n ** 53n + 1n, 1234567890123456789n, -(10n ** 30n)];
+const TEXTS = [
+  '',
+  'a',
+  'ab',
+  'A b ',
+  'é',
+  'ÉİßΣ',
+  '😀x',
+  'a"b\\c',
+  'a\nb\t\0',
+  '\u00a0\u2028',
+  '/a/../b',
+  '10.1.2.3',
+  '10.0.0.0/8',
+  '12',
+  '\ud83d',
+];
+const NUMBERS = [
+  0,
+  1,
+  -1,
+  2,
+  7,
+  100,
+  0.5,
+  -2.5,
+  0.125,
+  1234567.5,
+  1e-7,
+  2 ** 53 - 1,
+  2n ** 53n,
+  2n ** 53n + 1n,
+  1234567890123456789n,
+  -(10n ** 30n),
+];
 const OTHERS = [null, true, false, [], {}, ['a', 'ab'], [3, 1, 2n ** 63n], { b: 1, a: { c: ['é\n', null] } }];
 const VALUES = [...TEXTS, ...NUMBERS, ...OTHERS];
 
@@ -51,7 +89,8 @@ const pairs = (values) => values.flatMap((a) => values.map((b) => ({ a, b })));
 
 /** Rules that put the value of each expression, where it has one, into a reason. */
 function showing(...expressions) {
-  const rule = (expression, index) => `deny contains sprintf("${index}=%v", [[${expression}]]) if { a := input.arguments.a; b := object.get(input.arguments, "b", a) }`;
+  const rule = (expression, index) =>
+    `deny contains sprintf("${index}=%v", [[${expression}]]) if { a := input.arguments.a; b := object.get(input.arguments, "b", a) }`;
   return expressions.map(rule).join('\n');
 }
 
@@ -70,33 +109,72 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
   test('on comparing values, large integers included', () =>
     assertAgreement(showing('a == b', 'a < b', 'a >= b', 'a in [b]', 'count({a, b})', 'max([a, b])'), pairs(VALUES)));
 
-  test('on arithmetic', () => assertAgreement(showing('a + b', 'a - b', 'a * b', 'a % b', 'a / b', 'abs(a)', 'floor(a)', 'round(a)'), pairs(NUMBERS)));
+  test('on arithmetic', () =>
+    assertAgreement(
+      showing('a + b', 'a - b', 'a * b', 'a % b', 'a / b', 'abs(a)', 'floor(a)', 'round(a)'),
+      pairs(NUMBERS),
+    ));
 
   test('on text', () => {
-    const two = ['contains', 'startswith', 'endswith', 'indexof', 'split', 'trim', 'trim_prefix', 'trim_suffix', 'strings.any_prefix_match', 'strings.any_suffix_match'];
+    const two = [
+      'contains',
+      'startswith',
+      'endswith',
+      'indexof',
+      'split',
+      'trim',
+      'trim_prefix',
+      'trim_suffix',
+      'strings.any_prefix_match',
+      'strings.any_suffix_match',
+    ];
     const one = ['count', 'lower', 'upper', 'trim_space', 'to_number', 'type_name', 'strings.reverse', 'base64.encode'];
-    const calls = [...two.map((name) => `${name}(a, b)`), ...one.map((name) => `${name}(a)`), 'substring(a, 1, 2)', 'replace(a, b, "_")', 'concat(b, [a, a])'];
+    const calls = [
+      ...two.map((name) => `${name}(a, b)`),
+      ...one.map((name) => `${name}(a)`),
+      'substring(a, 1, 2)',
+      'replace(a, b, "_")',
+      'concat(b, [a, a])',
+    ];
     return assertAgreement(showing(...calls), [...pairs(TEXTS), ...singles(VALUES)]);
   });
 
   test('on patterns and addresses', () => {
-    const calls = ['regex.match(`^\\pL+$`, a)', 'regex.match(`(?i)^a.b`, a)', 'regex.match(`^.{2}$`, a)', 'glob.match("/a/*", ["/"], a)', 'glob.match("?x", [], a)', 'net.cidr_contains("10.0.0.0/8", a)'];
+    const calls = [
+      'regex.match(`^\\pL+$`, a)',
+      'regex.match(`(?i)^a.b`, a)',
+      'regex.match(`^.{2}$`, a)',
+      'glob.match("/a/*", ["/"], a)',
+      'glob.match("?x", [], a)',
+      'net.cidr_contains("10.0.0.0/8", a)',
+    ];
     return assertAgreement(showing(...calls), singles(VALUES));
   });
 
-  test('on how values print', () => assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}', '$"<{a}>"'), singles(VALUES)));
+  test('on how values print', () =>
+    assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}', '$"<{a}>"'), singles(VALUES)));
 
   test('on sprintf', () => {
     const part = (...choices) => fc.constantFrom(...choices);
     const directive = fc.tuple(part('', '', '-', '0'), part('', '', '9'), part('', '', '.0', '.2'), part(...'vvsdf'));
     const random = fc.sample(fc.tuple(directive, part(...VALUES)), { seed: 1, numRuns: 1500 });
     const cases = [
-      ...random.filter(([[, , precision, verb], a]) => !precision || verb === 'f' || typeof a !== 'number' || Number.isInteger(a)).map(([parts, a]) => [`<%${parts.join('')}>`, [a]]),
+      ...random
+        .filter(
+          ([[, , precision, verb], a]) => !precision || verb === 'f' || typeof a !== 'number' || Number.isInteger(a),
+        )
+        .map(([parts, a]) => [`<%${parts.join('')}>`, [a]]),
       ...TEXTS.flatMap((text) => ['%q', '%x', '%t'].map((format) => [format, [text]])),
       ...['%x', '%X', '%o', '%b', '%+d', '%+v'].flatMap((format) => [255, -255, 10n ** 30n].map((a) => [format, [a]])),
-      ...['100%', '%%%s', '%s and %d', 'none', '%s%s%s%s%s'].flatMap((format) => [[format, []], [format, ['a', 1, 1.5, 10n ** 30n]]]),
+      ...['100%', '%%%s', '%s and %d', 'none', '%s%s%s%s%s'].flatMap((format) => [
+        [format, []],
+        [format, ['a', 1, 1.5, 10n ** 30n]],
+      ]),
       ['%v', 'no array'],
     ];
-    return assertAgreement('deny contains sprintf(input.arguments.format, input.arguments.values)', cases.map(([format, values]) => ({ format, values })));
+    return assertAgreement(
+      'deny contains sprintf(input.arguments.format, input.arguments.values)',
+      cases.map(([format, values]) => ({ format, values })),
+    );
   });
 });
