@@ -1,7 +1,7 @@
 import { KIB } from '../../api/limits.ts';
 import type { Heap } from './engine/heap.ts';
 
-export const PAGE_BYTES = 32 * KIB;
+export const PAGE_BYTES = 16 * KIB;
 
 /** A waiting script's heap image. */
 export interface Parked {

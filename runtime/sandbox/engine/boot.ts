@@ -4,8 +4,9 @@ import { compileEngine } from './binary.ts';
 import { guestBundle } from './bundles.ts';
 import { Context } from './context.ts';
 import { Engine, type BaseImage, type Driver, type Roots } from './engine.ts';
+import type { Heap } from './heap.ts';
 import { instantiate, type Instance } from './instance.ts';
-import { REJECTION_TRACKER_OFFSET, VALUE_BYTES } from './layout.ts';
+import { CONSTANTS_END, REJECTION_TRACKER_OFFSET, VALUE_BYTES } from './layout.ts';
 
 /** Room for about as many calls as Node allows. */
 const STACK_BYTES = 3 * MIB;
@@ -46,8 +47,9 @@ function runPrelude(instance: Instance): Roots {
 }
 
 /** Runs a script in a second instance, where it works only if each fact in `layout.ts` is true. */
-async function proveLayout(base: BaseImage): Promise<void> {
+async function proveLayout(base: BaseImage, booted: Heap): Promise<void> {
   const engine = await Engine.create(base, MIN_MEMORY_MB);
+  const constants = Buffer.from(engine.heap.bytes.subarray(0, CONSTANTS_END));
   const run = (): string[] => {
     let outcome: string[] = [];
     engine.driver = { tick() {}, finish: (...texts) => void (outcome = texts) } as Driver;
@@ -58,6 +60,7 @@ async function proveLayout(base: BaseImage): Promise<void> {
   };
   const [first, rejection] = run();
   const facts = {
+    'the static data': [booted, engine.heap].every(({ bytes }) => constants.compare(bytes, 0, CONSTANTS_END) === 0),
     'the heap break': engine.heap.imageBytes > base.bytes.length + 900_000,
     'the random state': run()[0] !== first,
     'the rejection tracker': Boolean(rejection),
@@ -75,6 +78,6 @@ export async function bootBaseImage(): Promise<BaseImage> {
   const bytes = Buffer.alloc(instance.heap.imageBytes);
   instance.heap.save((memory, address, offset, length) => memory.copy(bytes, offset, address, address + length));
   const base = { module, bytes, roots };
-  await proveLayout(base);
+  await proveLayout(base, instance.heap);
   return base;
 }

@@ -1,6 +1,7 @@
 import { KIB, MIB } from '../../../api/limits.ts';
-import { BREAK_ADDRESS, HEAP_START, STATIC_END, WASM_PAGE_BYTES } from './layout.ts';
+import { BREAK_ADDRESS, CONSTANTS_END, HEAP_START, STATIC_END, WASM_PAGE_BYTES } from './layout.ts';
 
+const STATIC_BYTES = STATIC_END - CONSTANTS_END;
 const STACK_STEP = 16 * KIB;
 const CLEAN_STACK = Buffer.alloc(STACK_STEP);
 
@@ -16,6 +17,7 @@ export class Heap {
   readonly bytes: Buffer;
   /** The engine has asked for more memory than there is. */
   exhausted = false;
+  #constants?: Buffer;
 
   constructor(memoryMb: number) {
     const pages = (memoryMb * MIB) / WASM_PAGE_BYTES;
@@ -28,7 +30,7 @@ export class Heap {
   }
 
   get imageBytes(): number {
-    return STATIC_END + this.#break - HEAP_START;
+    return STATIC_BYTES + this.#break - HEAP_START;
   }
 
   get #break(): number {
@@ -42,14 +44,16 @@ export class Heap {
   /** Replaces the state with an image, and wipes what the last script left beyond it. */
   restore(copy: Copy, imageBytes: number): void {
     const used = this.#break;
+    // Nothing guards the constants, so a script that had found a bug in the engine could have changed them.
+    this.bytes.set((this.#constants ??= Buffer.from(this.bytes.subarray(0, CONSTANTS_END))));
     this.#copy(copy, imageBytes);
     if (used > this.#break) this.bytes.fill(0, this.#break, used);
     this.#wipeStack();
   }
 
   #copy(copy: Copy, imageBytes: number): void {
-    copy(this.bytes, 0, 0, STATIC_END);
-    copy(this.bytes, HEAP_START, STATIC_END, imageBytes - STATIC_END);
+    copy(this.bytes, CONSTANTS_END, 0, STATIC_BYTES);
+    copy(this.bytes, HEAP_START, STATIC_BYTES, imageBytes - STATIC_BYTES);
   }
 
   /** The stack is 5 MB and a script uses a few kB of it, so the wipe ends at the first stretch that is still clean. */

@@ -2,10 +2,11 @@
  * All that we know of the engine's insides, for the one pinned build of quickjs-emscripten. `proveLayout` checks each
  * fact at start-up.
  *
- *     0 ── static data ── STATIC_END ── stack, growing down ── HEAP_START ── used heap ── the break ── zeros
+ *     0 ─ constants ─ CONSTANTS_END ─ static data ─ STATIC_END ─ stack ─ HEAP_START ─ used heap ─ the break ─ zeros
  */
 import { KIB, MIB } from '../../../api/limits.ts';
 
+export const CONSTANTS_END = 84 * KIB;
 export const STATIC_END = 90_208;
 export const HEAP_START = STATIC_END + 5 * MIB;
 
