@@ -1,0 +1,114 @@
+import type { Logger } from '../../api/log.ts';
+import type { Credential, UpstreamConfig } from '../../api/snapshot.ts';
+import type { Unfinished } from './call-reply.ts';
+import { Fault, SessionForgotten } from './fault.ts';
+import type { Network } from './http/origin.ts';
+import { Remote } from './http/remote.ts';
+import { SseLink } from './http/sse-link.ts';
+import { StreamableLink } from './http/streamable-link.ts';
+import type { Link, LinkEvents } from './link.ts';
+import type { Redactor } from './redactor.ts';
+import type { Session } from './session.ts';
+import { Sessions } from './sessions.ts';
+import { StdioLink } from './stdio-link.ts';
+import type { ToolList } from './tool-list.ts';
+import type { Reply, ToolCall } from './tool-call.ts';
+
+interface Context extends Network {
+  log: Logger;
+  redactor: Redactor;
+  toolList: ToolList;
+  /** Something suggests that the upstream's tools or state are not what is recorded. */
+  relist(): Promise<void>;
+  onLost: (fault: Fault) => void;
+}
+
+const HTTP_OPEN_LIMIT_MS = 10_000;
+
+/** `npx` may have to download the server first. */
+const CHILD_OPEN_LIMIT_MS = 60_000;
+
+/** The mirrored headers did not match the tool's definition, which is checked before the tool runs. */
+const HEADER_MISMATCH = -32020;
+
+const CONTINUE_AFTER_MS = 250;
+
+/** All that is held open to one endpoint. It takes a call to the right session, and decides on any further try. */
+export class Connection {
+  readonly sessions: Sessions;
+  readonly #context: Context;
+  readonly #remote: Remote | undefined;
+
+  constructor(config: UpstreamConfig, context: Context) {
+    const { endpoint } = config;
+    let createLink: (events: LinkEvents) => Link;
+    if (endpoint.transport === 'stdio') {
+      createLink = (events) => new StdioLink(endpoint, context, events);
+    } else {
+      const remote = (this.#remote = new Remote(endpoint.url, config, context, context.redactor));
+      createLink = (events) => new (endpoint.transport === 'sse' ? SseLink : StreamableLink)(remote, events);
+    }
+    this.#context = context;
+    this.sessions = new Sessions({
+      createLink,
+      redactor: context.redactor,
+      probe: endpoint.transport === 'http',
+      perCaller: endpoint.transport !== 'stdio',
+      openLimitMs: this.#remote ? HTTP_OPEN_LIMIT_MS : CHILD_OPEN_LIMIT_MS,
+      onReply: (call, reply) => this.#onReply(call, reply),
+      onFault: (call, fault) => this.#onFault(call, fault),
+      onToolsChanged: () => void context.relist(),
+      onMainLost: context.onLost,
+    });
+  }
+
+  configure(config: UpstreamConfig, credential: Credential | undefined): void {
+    this.#remote?.configure(config, credential);
+  }
+
+  send(call: ToolCall): void {
+    if (call.over) return;
+    call.definition = this.#context.toolList.get(call.request.tool);
+    const session = this.sessions.ready(call.request.caller);
+    if (session) return session.send(call);
+    this.sessions.open(call.request.caller).then(
+      (opened) => this.#sendOn(opened, call),
+      (fault: Fault) => this.#fail(call, fault),
+    );
+  }
+
+  /** Resolves once the calls in flight have ended and all is closed. */
+  async retire(): Promise<void> {
+    await this.sessions.retire();
+    await this.#remote?.close();
+  }
+
+  #sendOn(session: Session, call: ToolCall): void {
+    if (!session.isOpen) this.#fail(call, new Fault('the connection was closed', 'no'));
+    else if (!call.over) session.send(call);
+  }
+
+  #onReply(call: ToolCall, reply: Reply | Unfinished): void {
+    if ('requestState' in reply) {
+      call.requestState = reply.requestState;
+      setTimeout(() => this.send(call), CONTINUE_AFTER_MS);
+    } else if ('rpcError' in reply && reply.rpcError?.code === HEADER_MISMATCH && !call.resent) {
+      call.resent = true;
+      void this.#context.relist().then(() => this.send(call));
+    } else {
+      call.finish(reply);
+    }
+  }
+
+  #onFault(call: ToolCall, fault: Fault): void {
+    if (!(fault instanceof SessionForgotten) || call.resent) return this.#fail(call, fault);
+    call.resent = true;
+    this.send(call);
+  }
+
+  #fail(call: ToolCall, { code, message, ran }: Fault): void {
+    const begun = ran === 'no' && call.requestState !== undefined;
+    call.fail(code, this.#context.redactor.quote(message), begun ? 'maybe' : ran);
+    if (code === 'upstream_unavailable') void this.#context.relist();
+  }
+}

@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ANONYMOUS } from '../caller.ts';
+import { Fault } from './fault.ts';
+import { Session, type SessionOptions } from './session.ts';
+
+interface Options extends Omit<SessionOptions, 'onRetired'> {
+  /** False for a child process, which has only the one session. */
+  perCaller: boolean;
+  onMainLost(fault: Fault): void;
+}
+
+const MAX_CALLERS = 256;
+const IDLE_MS = 10 * 60_000;
+const SWEEP_MS = 60_000;
+
+/** Calls do not wait for the back-off, but they cannot make a storm of connections either. */
+const REOPEN_GAP_MS = 200;
+
+/**
+ * The sessions with one upstream. The main one lists the tools, and carries calls unless the upstream keeps state:
+ * then each caller who has a name gets a session of their own.
+ */
+export class Sessions {
+  readonly #options: Options;
+  readonly #all = new Set<Session>();
+  /** The least recently used comes first. */
+  readonly #byCaller = new Map<string, { session: Session; usedAt: number }>();
+  readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
+  #main: Session | undefined;
+  #separate = false;
+  #gap: Promise<unknown> | undefined;
+  #retired = false;
+
+  constructor(options: Options) {
+    this.#options = options;
+  }
+
+  /** The session for a caller, if it is open now. */
+  ready(caller: string): Session | undefined {
+    const session = this.#hasOwn(caller) ? this.#touch(caller) : this.#main;
+    return session?.isOpen ? session : undefined;
+  }
+
+  /** Opens the session for a caller. All who ask meanwhile share the handshake. */
+  async open(caller: string): Promise<Session> {
+    if (!this.#hasOwn(caller)) {
+      const main = await this.main();
+      if (!this.#hasOwn(caller)) return main;
+    }
+    return (this.#touch(caller) ?? this.#createFor(caller)).opened;
+  }
+
+  async main(): Promise<Session> {
+    await this.#gap;
+    const main = await (this.#main ??= this.#create(this.#options.probe)).opened;
+    this.#separate = this.#options.perCaller && main.keepsState;
+    return main;
+  }
+
+  /** Resolves once the calls in flight have ended and every session is closed. */
+  async retire(): Promise<void> {
+    this.#retired = true;
+    clearInterval(this.#sweeper);
+    for (const session of this.#all) session.retire();
+    await Promise.all([...this.#all].map((session) => session.closed));
+  }
+
+  /** Fails the calls in flight. */
+  cut(): void {
+    for (const session of this.#all) session.close();
+  }
+
+  #hasOwn(caller: string): boolean {
+    return this.#separate && caller !== ANONYMOUS.subject;
+  }
+
+  #touch(caller: string): Session | undefined {
+    const entry = this.#byCaller.get(caller);
+    if (!entry) return undefined;
+    entry.usedAt = Date.now();
+    this.#byCaller.delete(caller);
+    this.#byCaller.set(caller, entry);
+    return entry.session;
+  }
+
+  #createFor(caller: string): Session {
+    if (this.#byCaller.size >= MAX_CALLERS) {
+      const unused = [...this.#byCaller.values()].find(({ session }) => session.isOpen && session.idle);
+      if (!unused) throw new Fault(`its ${MAX_CALLERS} sessions are all in use by other callers`, 'no', 'busy');
+      unused.session.retire();
+    }
+    const session = this.#create(false, caller);
+    this.#byCaller.set(caller, { session, usedAt: Date.now() });
+    return session;
+  }
+
+  #create(probe: boolean, caller?: string): Session {
+    if (this.#retired) throw new Fault('it has been removed or changed', 'no');
+    const onRetired = (_: Session, fault?: Fault): void =>
+      caller === undefined ? this.#forgetMain(fault) : void this.#byCaller.delete(caller);
+    const session = new Session({ ...this.#options, probe, onRetired });
+    this.#all.add(session);
+    void session.closed.then(() => this.#all.delete(session));
+    return session;
+  }
+
+  #forgetMain(fault: Fault | undefined): void {
+    const hadOpened = this.#main?.client !== undefined;
+    this.#main = undefined;
+    if (!fault) return;
+    if (hadOpened) this.#options.onMainLost(fault);
+    else this.#gap = sleep(REOPEN_GAP_MS);
+  }
+
+  #sweep(): void {
+    for (const entry of this.#byCaller.values()) {
+      if (!entry.session.idle) entry.usedAt = Date.now();
+      else if (Date.now() - entry.usedAt >= IDLE_MS) entry.session.retire();
+    }
+  }
+}

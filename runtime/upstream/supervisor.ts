@@ -1,0 +1,207 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Tool } from '@modelcontextprotocol/client';
+import { messageOf, type Logger } from '../../api/log.ts';
+import type { UpstreamState, UpstreamStatus } from '../../api/pod-status.ts';
+import type { Credential, UpstreamConfig } from '../../api/snapshot.ts';
+import { Connection } from './connection.ts';
+import { Fault, SessionForgotten } from './fault.ts';
+import type { Network } from './http/origin.ts';
+import { Redactor } from './redactor.ts';
+import { atMost, backOff, Repeater } from './repeater.ts';
+import { secretsOf } from './secrets.ts';
+import type { Session } from './session.ts';
+import type { ToolCall } from './tool-call.ts';
+import { ToolList } from './tool-list.ts';
+import { listTools } from './tool-listing.ts';
+
+export interface Upstream {
+  config: UpstreamConfig;
+  status: UpstreamStatus;
+  serverName?: string;
+  serverDescription?: string;
+  /** The same array until the list changes. */
+  tools: Tool[];
+}
+
+export interface SupervisorContext extends Network {
+  log: Logger;
+  onChange(): void;
+}
+
+const RELIST_MS = 30_000;
+
+/** Listings on demand: this many at once, then one a second. */
+const BURST = 3;
+const DEMAND_GAP_MS = 1000;
+
+/** The longest that anyone waits for a listing on demand, and that a first attempt goes without a word in the status. */
+const PATIENCE_MS = 2000;
+
+/** After so many failed listings, a session that keeps state is given up too. */
+const FAILURES_BEFORE_RECONNECT = 3;
+
+/** Keeps one endpoint connected and its tools listed, and knows its state. */
+export class Supervisor {
+  upstream: Upstream;
+  readonly firstAttempt: Promise<void>;
+  readonly #context: SupervisorContext;
+  readonly #redactor = new Redactor();
+  readonly #toolList: ToolList;
+  readonly #connection: Connection;
+  readonly #repeater = new Repeater(() => this.#attempt());
+  #credential: Credential | undefined;
+  #failures = 0;
+  #interruptions = { count: 0, lastAt: 0 };
+  #demandSpentUntil = 0;
+  #retired = false;
+
+  /** A supervisor that takes over the same endpoint from another starts with its tools. */
+  constructor(
+    config: UpstreamConfig,
+    credential: Credential | undefined,
+    context: SupervisorContext,
+    from?: Supervisor,
+  ) {
+    this.#context = context;
+    this.#toolList = from ? from.#toolList : new ToolList();
+    this.#connection = new Connection(config, {
+      ...context,
+      redactor: this.#redactor,
+      toolList: this.#toolList,
+      relist: () => this.refresh(),
+      onLost: (fault) => this.#onLost(fault),
+    });
+    const { tools } = this.#toolList;
+    this.upstream = { ...from?.upstream, config, tools, status: statusOf(config, 'connecting', tools) };
+    this.#use(config, credential);
+    this.firstAttempt = this.#repeater.within(0);
+    void atMost(PATIENCE_MS, this.firstAttempt).then(() => {
+      if (this.upstream.status.state === 'connecting') this.#publish('connecting', 'it has not answered yet');
+    });
+  }
+
+  /** For a change that leaves the endpoint as it is. Connections, sessions and calls in flight are kept. */
+  update(config: UpstreamConfig, credential: Credential | undefined): void {
+    const { status, config: before } = this.upstream;
+    const sendsTheSame = isDeepStrictEqual([config.headers, credential], [before.headers, this.#credential]);
+    this.#publish(status.state, status.last_error, { config });
+    if (sendsTheSame) return;
+    this.#use(config, credential);
+    void this.#repeater.within(0);
+  }
+
+  call(call: ToolCall): void {
+    call.start(Math.min(call.request.timeoutMs, this.upstream.config.timeoutMs ?? Infinity));
+    this.#connection.send(call);
+    if (this.upstream.status.state === 'unavailable') void this.#repeater.within(DEMAND_GAP_MS);
+  }
+
+  /** Lists the tools now if the rate allows, and otherwise soon, without waiting. */
+  async refresh(): Promise<void> {
+    const spentUntil = Math.max(this.#demandSpentUntil, Date.now()) + DEMAND_GAP_MS;
+    if (spentUntil > Date.now() + BURST * DEMAND_GAP_MS) return void this.#repeater.within(DEMAND_GAP_MS);
+    this.#demandSpentUntil = spentUntil;
+    await atMost(PATIENCE_MS, this.#repeater.within(0));
+  }
+
+  /** Resolves once the calls in flight have ended and all is closed. */
+  retire(): Promise<void> {
+    this.#retired = true;
+    this.#repeater.stop();
+    return this.#connection.retire();
+  }
+
+  /** Fails the calls that retiring waits for. */
+  cut(): void {
+    this.#connection.sessions.cut();
+  }
+
+  #use(config: UpstreamConfig, credential: Credential | undefined): void {
+    this.#credential = credential;
+    this.#redactor.know('configuration', secretsOf(config.endpoint, credential));
+    this.#connection.configure(config, credential);
+  }
+
+  /** Connects if need be, and lists. Gives the wait before the next time. */
+  async #attempt(): Promise<number> {
+    let session: Session | undefined;
+    try {
+      session = await this.#connection.sessions.main();
+      await this.#list(session);
+      this.#failures = 0;
+      return RELIST_MS * (0.9 + Math.random() / 5);
+    } catch (error) {
+      this.#failures++;
+      if (error instanceof SessionForgotten) session?.retire();
+      if (error instanceof SessionForgotten && this.#failures === 1) return this.#attempt();
+      this.#onFailure(error, session);
+      return backOff(this.#failures);
+    }
+  }
+
+  async #list(session: Session): Promise<void> {
+    session.listen(() => this.#onInterrupted());
+    const listing = await listTools(session.client);
+    if (this.#retired) return;
+    const skipped = this.#toolList.update(listing) ? this.#toolList.skipped : [];
+    if (skipped.length > 0) this.#context.log.warn({ tools: skipped.slice(0, 20) }, 'malformed tools left out');
+    if (listing.error !== undefined) throw listing.error;
+    const info = session.client.getServerVersion();
+    const serverDescription = info?.description ?? session.client.getInstructions();
+    this.#publish('connected', undefined, { serverName: info?.name, serverDescription });
+  }
+
+  #onFailure(error: unknown, session: Session | undefined): void {
+    if (error instanceof Fault) this.#publish('unavailable', error.message);
+    else if (session?.isOpen) {
+      // It still answers, or is busy with a long call, so the tools that are known may well work.
+      const state = this.#toolList.tools.length > 0 ? 'connected' : 'unavailable';
+      this.#publish(state, `listing its tools failed: ${messageOf(error)}`);
+    }
+    // It may have come back speaking another revision, which only a new handshake shows.
+    if (session?.idle && (!session.keepsState || this.#failures >= FAILURES_BEFORE_RECONNECT)) session.retire();
+  }
+
+  #onLost(fault: Fault): void {
+    if (!(fault instanceof SessionForgotten)) this.#publish('unavailable', fault.message);
+    this.#onInterrupted();
+  }
+
+  /** Looks at once, unless it keeps happening, as with a child that exits soon after each start. */
+  #onInterrupted(): void {
+    const { count, lastAt } = this.#interruptions;
+    const recent = Date.now() - lastAt < RELIST_MS ? count + 1 : 0;
+    this.#interruptions = { count: recent, lastAt: Date.now() };
+    void this.#repeater.within(recent === 0 ? 0 : backOff(recent));
+  }
+
+  #publish(state: UpstreamState, cause: string | undefined, changes?: Partial<Upstream>): void {
+    if (this.#retired) return;
+    const before = this.upstream;
+    const { tools } = this.#toolList;
+    const error = cause && this.#redactor.quote(cause);
+    const next = {
+      ...before,
+      ...changes,
+      tools,
+      status: statusOf(changes?.config ?? before.config, state, tools, error),
+    };
+    if (isDeepStrictEqual(next, before)) return;
+    this.upstream = next;
+    if (state !== before.status.state || error !== before.status.last_error) {
+      this.#context.log[error ? 'warn' : 'info']({ tools: tools.length, error }, `upstream ${state}`);
+    }
+    this.#context.onChange();
+  }
+}
+
+export function statusOf(config: UpstreamConfig, state: UpstreamState, tools: Tool[], error?: string): UpstreamStatus {
+  const { name, generation } = config;
+  return {
+    name,
+    ...(generation !== undefined && { generation }),
+    state,
+    tool_count: tools.length,
+    ...(error && { last_error: error }),
+  };
+}

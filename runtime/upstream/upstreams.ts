@@ -1,0 +1,119 @@
+import { lookup as systemLookup } from 'node:dns';
+import type { LookupFunction } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from '../../api/log.ts';
+import type { Config, Credential, UpstreamConfig } from '../../api/snapshot.ts';
+import type { ByteBudget } from '../byte-budget.ts';
+import { atMost } from './repeater.ts';
+import { statusOf, Supervisor, type Upstream } from './supervisor.ts';
+import { ToolCall, type CallRequest, type Reply } from './tool-call.ts';
+
+export type { CallRequest, Reply, Upstream };
+
+interface Options {
+  log: Logger;
+  budget: ByteBudget;
+  allowLoopback: boolean;
+  lookup?: LookupFunction;
+  /** Its configuration, state, identity or tools changed, or it was removed. */
+  onChange(name: string): void;
+}
+
+/** An upstream that may not be dialled has no supervisor. */
+type Entry = Supervisor | { upstream: Upstream };
+
+/** Every configured upstream. This is the only door to them. */
+export class Upstreams {
+  readonly #options: Options;
+  readonly #retiring = new Map<Supervisor, Promise<unknown>>();
+  #entries = new Map<string, Entry>();
+
+  constructor(options: Options) {
+    this.#options = options;
+  }
+
+  /** An upstream whose endpoint is unchanged keeps its connections. No change fails a call that is in flight. */
+  apply({ snapshot, credentials }: Config): void {
+    const before = this.#entries;
+    const entries = new Map<string, Entry>();
+    for (const config of snapshot.upstreams) {
+      const credential = Object.hasOwn(credentials, config.name) ? credentials[config.name] : undefined;
+      entries.set(config.name, this.#reconcile(config, credential, before.get(config.name)));
+    }
+    this.#entries = entries;
+    for (const name of new Set([...before.keys(), ...entries.keys()])) {
+      if (before.get(name) === entries.get(name)) continue;
+      this.#retire(before.get(name));
+      this.#options.onChange(name);
+    }
+  }
+
+  get(name: string): Upstream | undefined {
+    return this.#entries.get(name)?.upstream;
+  }
+
+  list(): Upstream[] {
+    return [...this.#entries.values()].map((entry) => entry.upstream);
+  }
+
+  /** Resolves when every first attempt to connect has ended, or the limit has passed. */
+  settled(limitMs: number): Promise<void> {
+    const supervisors = [...this.#entries.values()].filter((entry) => entry instanceof Supervisor);
+    return atMost(limitMs, Promise.all(supervisors.map((supervisor) => supervisor.firstAttempt)));
+  }
+
+  /** Lists an upstream's tools again. The rate is limited, and the wait is short. */
+  async refresh(name: string): Promise<void> {
+    const entry = this.#entries.get(name);
+    if (entry instanceof Supervisor) await entry.refresh();
+  }
+
+  /** `done` is called once, never before this returns, and never after `cancel`. */
+  call(request: CallRequest, done: (reply: Reply) => void): { cancel(): void } {
+    const call = new ToolCall(request, done);
+    const entry = this.#entries.get(request.server);
+    if (entry instanceof Supervisor) entry.call(call);
+    else call.fail('upstream_unavailable', entry?.upstream.status.last_error ?? 'the server has been removed', 'no');
+    return call;
+  }
+
+  async close(): Promise<void> {
+    for (const entry of this.#entries.values()) this.#retire(entry);
+    this.#entries = new Map();
+    for (const supervisor of this.#retiring.keys()) supervisor.cut();
+    await Promise.all(this.#retiring.values());
+  }
+
+  #reconcile(config: UpstreamConfig, credential: Credential | undefined, entry: Entry | undefined): Entry {
+    const obstacle = obstacleTo(config, credential);
+    if (obstacle) {
+      const upstream = { config, tools: [], status: statusOf(config, 'unavailable', [], obstacle) };
+      return isDeepStrictEqual(entry, { upstream }) ? entry! : { upstream };
+    }
+    const same = entry instanceof Supervisor && isDeepStrictEqual(entry.upstream.config.endpoint, config.endpoint);
+    if (same && entry.upstream.config.caBundle === config.caBundle) {
+      entry.update(config, credential);
+      return entry;
+    }
+    const { log, budget, allowLoopback, lookup = systemLookup } = this.#options;
+    const onChange = (): void => this.#options.onChange(config.name);
+    const context = { log: log.child({ upstream: config.name }), budget, allowLoopback, lookup, onChange };
+    return new Supervisor(config, credential, context, same ? entry : undefined);
+  }
+
+  #retire(entry: Entry | undefined): void {
+    if (!(entry instanceof Supervisor)) return;
+    const retired = entry.retire().then(() => this.#retiring.delete(entry));
+    this.#retiring.set(entry, retired);
+  }
+}
+
+function obstacleTo(
+  { unavailable, needsCredential, endpoint }: UpstreamConfig,
+  credential?: Credential,
+): string | undefined {
+  if (unavailable) return unavailable;
+  if (needsCredential && !credential) return 'its credential has not been loaded';
+  if (endpoint.transport === 'stdio' || /^https?:$/.test(URL.parse(endpoint.url)?.protocol ?? '')) return undefined;
+  return 'its URL is not an http or https URL';
+}
