@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { messageOf } from '../api/log.ts';
 import { VERSION } from '../api/version.ts';
+import { injectCommand } from './inject.ts';
 import { runCommand } from './run.ts';
 import { serveCommand } from './serve-flags.ts';
 import { typesCommand } from './types.ts';
@@ -11,6 +12,7 @@ const program = new Command('codemode')
   .version(VERSION)
   .addCommand(serveCommand())
   .addCommand(runCommand())
+  .addCommand(injectCommand())
   .addCommand(typesCommand());
 
 try {

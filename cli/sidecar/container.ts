@@ -1,0 +1,80 @@
+/** What is added to a pod. */
+import { CONFIG_MAP_NAME, SECRET_NAME } from '../../api/stored.ts';
+import type { Pod } from './pod.ts';
+
+export interface SidecarOptions {
+  image: string;
+  port: number;
+  adminPort: number;
+  adminHost: string;
+  poolSize: number;
+  memoryCeilingMb: number;
+  env?: Array<{ name: string; value: string }>;
+}
+
+export const SIDECAR_NAME = 'codemode';
+/** Marks an injected pod, for the next injection and for the chart's PodMonitor. */
+export const SIDECAR_LABEL = 'codemode.dev/sidecar';
+
+export const SIDECAR_VOLUMES = [
+  { name: CONFIG_MAP_NAME, configMap: { name: CONFIG_MAP_NAME } },
+  { name: SECRET_NAME, secret: { secretName: SECRET_NAME } },
+];
+
+const CONFIG_DIR = '/etc/codemode/config';
+const CREDENTIALS_DIR = '/etc/codemode/credentials';
+const TRANSIT_MB = 64;
+const IMAGE_USER = 1000;
+
+const fromField = (name: string, fieldPath: string): object => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+
+export function sidecarContainer(pod: Pod, options: SidecarOptions): object {
+  const { poolSize, memoryCeilingMb } = options;
+  const parkedMb = 2 * memoryCeilingMb;
+  // The sum that the chart uses for the pool.
+  const worstCaseMb = 150 + poolSize * (25 + 2 * memoryCeilingMb) + parkedMb + 3 * TRANSIT_MB;
+  const probe = (path: string): object => ({ httpGet: { path, port: options.adminPort }, timeoutSeconds: 5 });
+
+  return {
+    name: SIDECAR_NAME,
+    image: options.image,
+    restartPolicy: 'Always',
+    args: [
+      'serve',
+      '--host=127.0.0.1',
+      `--http-port=${options.port}`,
+      `--admin-host=${options.adminHost}`,
+      `--admin-port=${options.adminPort}`,
+      '--caller=system:serviceaccount:$(POD_NAMESPACE):$(POD_SERVICE_ACCOUNT)',
+      `--config-dir=${CONFIG_DIR}`,
+      `--credentials-dir=${CREDENTIALS_DIR}`,
+      `--pool-size=${poolSize}`,
+      `--memory-ceiling-mb=${memoryCeilingMb}`,
+      `--parked-memory-mb=${parkedMb}`,
+      `--transit-memory-mb=${TRANSIT_MB}`,
+    ],
+    env: [
+      ...(options.env ?? []),
+      fromField('POD_NAMESPACE', 'metadata.namespace'),
+      fromField('POD_SERVICE_ACCOUNT', 'spec.serviceAccountName'),
+    ],
+    ports: [{ name: 'codemode-admin', containerPort: options.adminPort }],
+    // Holds the app back until the configuration has loaded. With no readiness probe, it never takes the app out of service.
+    startupProbe: { ...probe('/readyz'), periodSeconds: 1, failureThreshold: 120 },
+    livenessProbe: { ...probe('/healthz'), periodSeconds: 10, failureThreshold: 6 },
+    resources: { requests: { cpu: '50m', memory: '160Mi' }, limits: { memory: `${worstCaseMb}Mi` } },
+    securityContext: {
+      runAsNonRoot: true,
+      // Any other id is left to the pod, since some clusters assign them.
+      ...(pod.spec.securityContext?.runAsUser === 0 && { runAsUser: IMAGE_USER }),
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    volumeMounts: [
+      { name: CONFIG_MAP_NAME, mountPath: CONFIG_DIR, readOnly: true },
+      { name: SECRET_NAME, mountPath: CREDENTIALS_DIR, readOnly: true },
+    ],
+  };
+}

@@ -1,0 +1,70 @@
+/** Adds the sidecar to every workload in YAML text. */
+import { messageOf } from '../../api/log.ts';
+import { findConflicts } from './conflicts.ts';
+import { SIDECAR_LABEL, SIDECAR_NAME, SIDECAR_VOLUMES, sidecarContainer, type SidecarOptions } from './container.ts';
+import { Manifest, type Path } from './manifest.ts';
+import { podSchema, type Pod } from './pod.ts';
+import { findWorkloads, type Workload } from './workloads.ts';
+
+const OPT_OUT_ANNOTATION = 'codemode.dev/inject';
+
+export interface Source {
+  name: string;
+  text: string;
+}
+
+/** Gives one YAML stream, or throws: a stream is never half injected. */
+export function inject(sources: Source[], options: SidecarOptions): string {
+  if (options.port === options.adminPort) throw new Error(`--port and --admin-port are both ${options.port}`);
+  const documents = sources.flatMap(({ name, text }) => {
+    try {
+      return Manifest.parseAll(text).map((manifest) => ({ manifest, workloads: injectAll(manifest, options) }));
+    } catch (error) {
+      throw new Error(`${name}: ${messageOf(error)}`, { cause: error });
+    }
+  });
+  if (documents.every(({ workloads }) => workloads.length === 0)) {
+    throw new Error(`no Pod, Deployment, Job or other workload in ${sources.map(({ name }) => name).join(', ')}`);
+  }
+  return Manifest.printAll(documents.map(({ manifest }) => manifest));
+}
+
+function injectAll(manifest: Manifest, options: SidecarOptions): Workload[] {
+  const workloads = findWorkloads(manifest.value());
+  if (workloads.length > 0) manifest.unshare();
+  for (const workload of workloads) {
+    const pod = readPod(workload);
+    if (isLeftAlone(pod)) continue;
+    const conflicts = findConflicts(pod, options);
+    if (conflicts.length > 0) throw new Error(`${workload.title}: ${conflicts.join('\n  and ')}`);
+    addSidecar(manifest, workload.path, pod, options);
+  }
+  return workloads;
+}
+
+function readPod({ title, path, pod }: Workload): Pod {
+  const { data, error } = podSchema.safeParse(pod);
+  if (data) return data;
+  const issue = error.issues[0]!;
+  throw new Error(`${title}: ${[...path, ...issue.path].join('.')}: ${issue.message}`);
+}
+
+function isLeftAlone({ metadata }: Pod): boolean {
+  const optOut = metadata?.annotations?.[OPT_OUT_ANNOTATION];
+  return optOut === 'false' || optOut === false;
+}
+
+function addSidecar(manifest: Manifest, path: Path, pod: Pod, options: SidecarOptions): void {
+  const { initContainers, volumes } = pod.spec;
+  manifest.set([...path, 'metadata', 'labels', SIDECAR_LABEL], 'true');
+
+  const sidecar = sidecarContainer(pod, options);
+  const earlier = initContainers.findIndex(({ name }) => name === SIDECAR_NAME);
+  // First, so that the pod's own init containers can call it too.
+  if (earlier < 0) manifest.insert([...path, 'spec', 'initContainers'], 0, sidecar);
+  else manifest.set([...path, 'spec', 'initContainers', earlier], sidecar);
+
+  SIDECAR_VOLUMES.filter((ours) => !volumes.some(({ name }) => name === ours.name)).forEach((volume, index) =>
+    manifest.insert([...path, 'spec', 'volumes'], volumes.length + index, volume),
+  );
+}
