@@ -1,0 +1,52 @@
+{{- define "codemode.authArgs" -}}
+{{- if not .enabled }}
+- --no-auth
+{{- else if not (or .serviceAccounts .apiKeys.secretName .oidc.issuer) }}
+{{- fail "No caller could sign in. Set auth.serviceAccounts, auth.apiKeys.secretName or auth.oidc.issuer, or turn auth.enabled off." }}
+{{- else }}
+{{- if .serviceAccounts }}
+- --service-account-auth
+{{- end }}
+{{- if .apiKeys.secretName }}
+- --api-keys=/etc/codemode/api-keys
+{{- end }}
+{{- if or .oidc.issuer .oidc.audience }}
+- {{ printf "--oidc-issuer=%s" (required "auth.oidc.audience needs auth.oidc.issuer" .oidc.issuer) | quote }}
+- {{ printf "--oidc-audience=%s" (required "auth.oidc.issuer needs auth.oidc.audience" .oidc.audience) | quote }}
+{{- end }}
+{{- end }}
+{{- with .publicUrl }}
+- {{ printf "--public-url=%s" . | quote }}
+{{- end }}
+{{- with .allowedOrigins }}
+- {{ printf "--allowed-origins=%s" (join "," .) | quote }}
+{{- end }}
+{{- end }}
+
+{{/* extraArgs come first, so that they cannot undo the flags that the memory limit and grace period were computed from. */}}
+{{- define "codemode.runtimeArgs" -}}
+- serve
+{{- range .Values.runtime.extraArgs }}
+- {{ quote . }}
+{{- end }}
+- --cluster
+- {{ printf "--host=%s" .Values.listenAddress | quote }}
+- --log-level={{ .Values.logLevel }}
+{{- with .Values.runtime }}
+- --pool-size={{ int .poolSize }}
+- --memory-limit-mb={{ int .limits.memoryMb }}
+- --timeout={{ .limits.timeout }}
+- --max-tool-calls={{ int .limits.maxToolCalls }}
+- --max-output-kb={{ int .limits.maxOutputKb }}
+- --memory-ceiling-mb={{ include "codemode.memoryCeilingMb" . }}
+- --timeout-ceiling={{ include "codemode.timeoutCeilingSeconds" . }}s
+- --tool-calls-ceiling={{ max .limits.maxToolCalls .ceilings.maxToolCalls }}
+- --parked-memory-mb={{ int .parkedMemoryMb }}
+- --transit-memory-mb={{ int .transitMemoryMb }}
+- --drain-delay={{ .drainDelay }}
+{{- if not .audit }}
+- --no-audit
+{{- end }}
+{{- end }}
+{{- include "codemode.authArgs" .Values.auth }}
+{{- end }}

@@ -1,0 +1,10 @@
+{{- define "codemode.runtimeRules" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [codemode-config]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [codemode-credentials]
+  verbs: [list, watch]
+{{- end }}

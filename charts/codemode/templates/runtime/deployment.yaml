@@ -1,0 +1,53 @@
+{{- $volumes := .Values.runtime.volumes }}
+{{- $mounts := .Values.runtime.volumeMounts }}
+{{- with .Values.auth.apiKeys.secretName }}
+{{- $volumes = append $volumes (dict "name" "api-keys" "secret" (dict "secretName" .)) }}
+{{- $mounts = append $mounts (dict "name" "api-keys" "mountPath" "/etc/codemode/api-keys" "readOnly" true) }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: codemode
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "codemode.labels" (list . "runtime") | nindent 4 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ int .Values.runtime.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+  selector:
+    matchLabels:
+      {{- include "codemode.selector" "runtime" | nindent 6 }}
+  template:
+    metadata:
+      {{- include "codemode.podMetadata" (list . "runtime") | nindent 6 }}
+    spec:
+      serviceAccountName: codemode
+      terminationGracePeriodSeconds: {{ include "codemode.graceSeconds" .Values.runtime }}
+      {{- include "codemode.pod" . | nindent 6 }}
+      {{- include "codemode.scheduling" (list . "runtime") | nindent 6 }}
+      containers:
+        - name: codemode
+          {{- include "codemode.container" . | nindent 10 }}
+          args:
+            {{- include "codemode.runtimeArgs" . | nindent 12 }}
+          {{- with .Values.runtime.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: mcp, containerPort: 3000}
+            - {name: admin, containerPort: 9464}
+          {{- include "codemode.probes" . | nindent 10 }}
+          resources:
+            {{- include "codemode.runtimeResources" .Values.runtime | nindent 12 }}
+          {{- with $mounts }}
+          volumeMounts:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
+      volumes:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}

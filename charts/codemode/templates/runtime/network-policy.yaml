@@ -1,0 +1,42 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: codemode
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "codemode.labels" (list $ "runtime") | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "codemode.selector" "runtime" | nindent 6 }}
+  policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
+  ingress:
+    {{- /* Each list starts with a peer of our own, because an empty one would admit everybody. */}}
+    - ports: [{port: mcp}]
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "codemode.selector" "test" | nindent 14 }}
+        {{- with .callers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    - ports: [{port: admin}]
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "codemode.selector" "operator" | nindent 14 }}
+          {{- if not $.Values.operator.enabled }}
+          namespaceSelector: {}
+          {{- end }}
+        {{- with .scrapers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+  {{- with .egress }}
+  egress:
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}

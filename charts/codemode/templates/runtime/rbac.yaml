@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: codemode
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "codemode.labels" (list . "runtime") | nindent 4 }}
+{{- $runtime := dict "root" . "component" "runtime" "account" "codemode" }}
+{{ include "codemode.grant" (merge (dict "name" "codemode" "namespace" .Release.Namespace "rules" (include "codemode.runtimeRules" .)) $runtime) }}

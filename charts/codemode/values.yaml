@@ -1,0 +1,150 @@
+image:
+  repository: codemode
+  # Empty: the chart's appVersion.
+  tag: ""
+  # sha256:..., used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The address that pods listen on. Use "::" in an IPv6 cluster.
+listenAddress: 0.0.0.0
+logLevel: info
+
+runtime:
+  replicas: 2
+  # Worker threads in each pod: how many scripts compute at once. A script that waits for a tool holds none.
+  poolSize: 8
+  # What an execution gets where no CodeModePolicy sets a limit.
+  limits:
+    memoryMb: 16
+    timeout: 30s
+    maxToolCalls: 50
+    maxOutputKb: 64
+  # The most that a CodeModePolicy can give. A higher value under `limits` raises its ceiling too.
+  ceilings:
+    memoryMb: 64
+    timeout: 5m
+    maxToolCalls: 10000
+  # Memory for the heaps of waiting scripts. Past it, new work gets `busy`.
+  parkedMemoryMb: 384
+  # Memory for requests and upstream replies that are being read.
+  transitMemoryMb: 128
+  # How long a terminating pod keeps taking requests, while nodes and load balancers stop routing to it.
+  drainDelay: 5s
+  # One log line for each execution and tool call.
+  audit: true
+  # The memory limit is computed from the values above. One that you set here may not be lower.
+  resources:
+    requests:
+      cpu: 250m
+      memory: 256Mi
+  extraArgs: []
+  # For example OTEL_EXPORTER_OTLP_ENDPOINT, which turns traces on.
+  env: []
+  volumes: []
+  volumeMounts: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # Empty: spread over nodes where possible.
+  topologySpreadConstraints: []
+  priorityClassName: ""
+
+auth:
+  # false: anybody who reaches the Service is the caller `anonymous`.
+  enabled: true
+  # Accept ServiceAccount tokens with the audience `codemode`.
+  serviceAccounts: true
+  apiKeys:
+    # A Secret with one entry for each key. The entry NAME is the caller `key:NAME`.
+    secretName: ""
+  oidc:
+    issuer: ""
+    audience: ""
+  # The URL that callers outside the cluster use, for OAuth discovery.
+  publicUrl: ""
+  # Origins of browser pages that may call.
+  allowedOrigins: []
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+podDisruptionBudget:
+  enabled: true
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  # Percent of the CPU request. null: do not scale on CPU.
+  targetCpuPercent: 200
+  # Average of codemode_pool_saturation, in percent. Needs a custom metrics adapter.
+  targetSaturationPercent: null
+  behavior: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach port 3000. The default is every pod in this namespace.
+  callers:
+    - podSelector: {}
+  # Who may reach the admin port, besides the operator.
+  scrapers:
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+  # Empty: the pool may dial anything. Otherwise DNS and these rules, which must cover the API server.
+  egress: []
+
+monitoring:
+  # prometheus.io/* annotations on the pods. Left out when the PodMonitor is on, so that nothing is scraped twice.
+  scrapeAnnotations: true
+  # For the pool, the operator and this namespace's sidecars.
+  podMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    # Where the people on call can read docs/alerts.md.
+    runbookUrl: docs/alerts.md
+    labels: {}
+  # A ConfigMap that Grafana's dashboard sidecar picks up.
+  dashboard:
+    enabled: false
+    # Empty: this namespace.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
+operator:
+  # false: another release's operator serves this namespace, and that release owns the CRDs.
+  enabled: true
+  # One leads and the rest stand by.
+  replicas: 2
+  # Namespaces to serve besides this one. They must exist.
+  namespaces: []
+  # Serve every namespace, with a ClusterRole that can read every Secret.
+  allNamespaces: false
+  resources:
+    requests:
+      cpu: 50m
+      memory: 192Mi
+    limits:
+      memory: 768Mi
+  env: []
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+
+crds:
+  # Installed and upgraded with the operator, and kept on uninstall. false: something else owns them.
+  install: true

@@ -1,0 +1,169 @@
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { parse } from 'yaml';
+import { needs } from '../support/needs.ts';
+import { CHART, helm, objectsIn, render } from './helm.ts';
+
+const read = (file) => readFileSync(file, 'utf8');
+const { version } = JSON.parse(read('package.json'));
+const MONITORING = ['podMonitor', 'prometheusRule', 'dashboard'].map((name) => `monitoring.${name}.enabled=true`);
+const EVERYTHING = [...MONITORING, 'autoscaling.enabled=true', 'networkPolicy.enabled=true'].join(',');
+
+describe('the chart', needs('helm'), () => {
+  test('passes a strict lint, with its defaults and with everything on', async () => {
+    assert.match(await helm('lint', '--strict', CHART), /0 chart\(s\) failed/);
+    assert.match(await helm('lint', '--strict', CHART, '--set', EVERYTHING), /0 chart\(s\) failed/);
+  });
+
+  test("renders the same from `helm package`, under the package's version", async (t) => {
+    const folder = mkdtempSync(join(tmpdir(), 'chart-'));
+    t.after(() => rmSync(folder, { recursive: true }));
+    await helm('package', CHART, '--destination', folder);
+    const packaged = await helm('template', join(folder, `codemode-${version}.tgz`), '--set', EVERYTHING);
+    assert.equal(packaged, await helm('template', CHART, '--set', EVERYTHING));
+  });
+
+  test('has generated files that are up to date', () => {
+    const check = spawnSync(process.execPath, ['--import', 'tsx', 'scripts/manifests.ts', '--check']);
+    assert.equal(check.status, 0, String(check.stderr));
+  });
+
+  test('has the defaults that the manual gives', () => {
+    const values = parse(read(`${CHART}/values.yaml`));
+    const rows = [...read('docs/operating.md').matchAll(/^\| `([\w.]+)` \| (?:`(.+?)` )?\| /gm)];
+    assert.ok(rows.length > 15);
+    for (const [, path, written = ''] of rows) {
+      assert.equal(String(path.split('.').reduce((parent, key) => parent[key], values)), written, path);
+    }
+  });
+
+  test('installs the CRDs of crds/, and keeps them on uninstall', async () => {
+    const crds = (await render()).all('CustomResourceDefinition');
+    assert.equal(crds.length, 2);
+    for (const { metadata, spec } of crds) {
+      assert.deepEqual(spec, parse(read(`crds/${spec.names.plural}.yaml`)).spec);
+      assert.equal(metadata.annotations['helm.sh/resource-policy'], 'keep');
+    }
+  });
+
+  test('runs two replicas with auth behind codemode:3000', async () => {
+    const { one, pool } = await render();
+    assert.equal(one('Deployment').spec.replicas, 2);
+    assert.equal(one('Service').spec.ports[0].port, 3000);
+    assert.ok(pool.args.includes('--service-account-auth'));
+    assert.equal(pool.image, `codemode:${version}`);
+  });
+
+  test('sizes the memory limit for the worst case, and passes the ceilings that it assumed', async () => {
+    assert.equal((await render()).pool.resources.limits.memory, '2142Mi');
+    const { pool } = await render('runtime.poolSize=2,runtime.limits.memoryMb=100,runtime.parkedMemoryMb=200');
+    assert.equal(pool.resources.limits.memory, `${150 + 2 * 225 + 200 + 384}Mi`);
+    for (const flag of ['--pool-size=2', '--memory-ceiling-mb=100', '--parked-memory-mb=200']) {
+      assert.ok(pool.args.includes(flag), flag);
+    }
+  });
+
+  test('takes a larger memory limit or request', async () => {
+    const limit = async (setting) => (await render(`runtime.resources.${setting}`)).pool.resources.limits.memory;
+    assert.equal(await limit('limits.memory=2.5Gi'), '2.5Gi');
+    assert.equal(await limit('requests.memory=4Gi'), '4096Mi');
+  });
+
+  test('gives a terminating pod time for the drain delay and the longest script', async () => {
+    const { pod, pool } = await render(
+      'runtime.drainDelay=1500ms,runtime.ceilings.timeout=1m,runtime.limits.timeout=1m30s',
+    );
+    assert.ok(pool.args.includes('--timeout-ceiling=90s'));
+    assert.equal(pod.spec.terminationGracePeriodSeconds, 2 + 90 + 10);
+  });
+
+  for (const [setting, message] of [
+    ['runtime.poolsize=4', /poolsize/],
+    ['runtime.limits.memoryMb=8', /memoryMb/],
+    ['runtime.limits.timeout=soon', /timeout/],
+    ['runtime.limits.timeout=0s', /timeout/],
+    ['runtime.ceilings.timeout=11m', /at most 10m/],
+    ['runtime.resources.limits.memory=1Gi', /is 1Gi, but the pool can use 2142Mi/],
+    ['auth.serviceAccounts=false', /No caller could sign in/],
+    ['auth.oidc.issuer=https://id.example.com', /needs auth.oidc.audience/],
+    ['autoscaling.enabled=true,autoscaling.minReplicas=11', /above autoscaling.maxReplicas/],
+    ['autoscaling.enabled=true,autoscaling.targetCpuPercent=null', /needs targetCpuPercent or/],
+  ] as const) {
+    test(`refuses ${setting}, and says why`, () =>
+      assert.rejects(render(setting), (error: any) => message.test(error.stderr)));
+  }
+
+  test('mounts API keys and passes OIDC settings as written', async () => {
+    const { pod, pool } = await render(
+      'auth.apiKeys.secretName=keys,auth.oidc.issuer=https://id,auth.oidc.audience=a: #b',
+    );
+    assert.equal(pod.spec.volumes[0].secret.secretName, 'keys');
+    assert.ok(pool.args.includes(`--api-keys=${pool.volumeMounts[0].mountPath}`));
+    assert.ok(pool.args.includes('--oidc-audience=a: #b'));
+  });
+
+  test('lets the operator into the listed namespaces only, and into all on request', async () => {
+    const readsSecrets = ({ objects }) =>
+      objects
+        .filter(({ rules }) => rules?.some((rule) => rule.resources.includes('secrets') && !rule.resourceNames))
+        .map(({ metadata }) => metadata.namespace ?? 'everywhere');
+    assert.deepEqual(readsSecrets(await render()), ['team']);
+    assert.deepEqual(readsSecrets(await render('operator.namespaces={other,team}')), ['team', 'other']);
+    assert.deepEqual(readsSecrets(await render('operator.allNamespaces=true')), ['everywhere']);
+    assert.deepEqual(readsSecrets(await render('operator.enabled=false')), []);
+  });
+
+  test('shares no object between a release and a second one with the operator off', async () => {
+    const identity = ({ kind, metadata }) => `${kind} ${metadata.namespace} ${metadata.name}`;
+    const first = (await render(EVERYTHING, 'operator.namespaces={other}')).objects.map(identity);
+    const second = await helm('template', CHART, '--namespace=other', `--set=${EVERYTHING},operator.enabled=false`);
+    assert.deepEqual(
+      objectsIn(second).filter((object) => first.includes(identity(object))),
+      [],
+    );
+  });
+
+  test('scales on saturation, and then leaves the replica count to the autoscaler', async () => {
+    const { one } = await render('autoscaling.enabled=true,autoscaling.targetSaturationPercent=60');
+    assert.deepEqual(one('HorizontalPodAutoscaler').spec.metrics[0].pods, {
+      metric: { name: 'codemode_pool_saturation' },
+      target: { type: 'AverageValue', averageValue: '600m' },
+    });
+    assert.equal(one('Deployment').spec.replicas, undefined);
+  });
+
+  test('never opens a port to everybody when a NetworkPolicy list is empty', async () => {
+    const lists = '{"networkPolicy": {"enabled": true, "callers": [], "scrapers": []}}';
+    const policies = objectsIn(await helm('template', CHART, '--set-json', lists)).filter(
+      ({ kind }) => kind === 'NetworkPolicy',
+    );
+    const sources = policies.map(({ spec }) => spec.ingress?.map(({ from }) => from.length));
+    assert.deepEqual(sources, [undefined, [1, 1]]);
+  });
+
+  test('ships the alerts and the dashboard unchanged, and is scraped one way only', async () => {
+    const { one, pod } = await render(...MONITORING);
+    assert.deepEqual(one('PrometheusRule').spec, parse(read(`${CHART}/files/alerts.yaml`)));
+    const dashboard = one('ConfigMap', 'codemode-dashboard').data['codemode.json'];
+    assert.deepEqual(JSON.parse(dashboard), JSON.parse(read(`${CHART}/files/dashboard.json`)));
+    assert.equal(pod.metadata.annotations, undefined);
+    assert.equal((await render()).pod.metadata.annotations['prometheus.io/port'], '9464');
+  });
+
+  test('has a PodMonitor that finds injected sidecars', async () => {
+    const { spec } = (await render(...MONITORING)).one('PodMonitor', 'codemode-sidecars');
+    const pod = parse(read('deploy/examples/sidecar.yaml')).spec.template;
+    assert.deepEqual(spec.selector.matchLabels, pod.metadata.labels);
+    assert.equal(spec.podMetricsEndpoints[0].port, pod.spec.initContainers[0].ports[0].name);
+  });
+
+  test('sizes a pool as `inject` sizes a sidecar', async () => {
+    const [sidecar] = parse(read('deploy/examples/sidecar.yaml')).spec.template.spec.initContainers;
+    const { pool } = await render('runtime.poolSize=2,runtime.parkedMemoryMb=128,runtime.transitMemoryMb=64');
+    assert.deepEqual(pool.resources.limits, sidecar.resources.limits);
+  });
+});
