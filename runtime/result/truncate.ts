@@ -39,7 +39,7 @@ const MIN_LINE_BYTES = 24;
 
 /** The one place that truncates. The text is valid JSON of at most `maxBytes`, which is 1 KiB or more. */
 export function printWithin<T extends Contents>(layout: Layout<T>, contents: T, maxBytes: number): string {
-  if (contents.droppedLogs.count === 0 && contents.resultBytes <= maxBytes) {
+  if (contents.droppedLogs.count + contents.droppedLogs.bytes === 0 && contents.resultBytes <= maxBytes) {
     const text = layout.print(contents);
     if (text.length * 3 <= maxBytes || Buffer.byteLength(text) <= maxBytes) return text;
   }
@@ -97,9 +97,11 @@ function fitLogs(logs: LogLine[], room: number, layout: Pick<Layout<Contents>, '
 function logNote({ logs, droppedLogs }: Contents, kept: LogLine[]): string {
   const whole = kept.filter((line, index) => line === logs[index]).length;
   const lines = logs.length + droppedLogs.count;
-  if (whole === lines) return '';
+  // Bytes dropped from no whole line are the end of the last one.
+  const cut = Math.max(lines - whole, Math.sign(droppedLogs.bytes));
+  if (cut === 0) return '';
   const bytes = logs.reduce((sum, { msg }) => sum + Buffer.byteLength(msg), droppedLogs.bytes);
-  return ` Logs: ${lines - whole} of ${lines} lines are cut or missing (${bytes} bytes were logged). Log less, or return a summary.`;
+  return ` Logs: ${cut} of ${lines} lines are cut or missing (${bytes} bytes were logged). Log less, or return a summary.`;
 }
 
 function callNote(calls: CallRecord[], kept: CallRecord[]): string {

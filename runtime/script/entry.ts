@@ -20,8 +20,8 @@ const ARGUMENTS = new Map([
  */
 export function returnValue({ statements, exported }: TopLevel, end: number): Edit[] {
   const last = statements.findLast(({ type }) => type !== 'FunctionDeclaration');
-  if (last?.type === 'ReturnStatement') return [];
   const functions = namedFunctions(statements);
+  if (last?.type === 'ReturnStatement') return callInstead(last, last.argument, functions) ?? [];
   const finish = (value: string): Edit[] => [insert(end, `\n;return ${value}`)];
 
   if (exported && !functions.has(exported.name)) {
@@ -63,11 +63,16 @@ function returnExpression(statement: AnyNode, value: AnyNode, functions: Functio
   if (value.type === 'UnaryExpression' && value.operator === 'void' && value.start === start) {
     return [{ start, end: start + 'void'.length, text: 'return 0,' }];
   }
-  const target = value.type === 'Identifier' ? functions.get(value.name) : value;
-  if (!isFunction(target)) return [insert(start, 'return ')];
+  return callInstead(statement, value, functions) ?? [insert(start, 'return ')];
+}
+
+/** A function is of no use as a result, so a statement that ends the script with one calls it. */
+function callInstead(statement: AnyNode, value: AnyNode | null | undefined, functions: Functions): Edit[] | undefined {
+  const target = value?.type === 'Identifier' ? functions.get(value.name) : value;
+  if (!value || !isFunction(target)) return undefined;
   // Parentheses around the function are outside its node, so both sides are replaced.
   return [
-    { start, end: value.start, text: 'return(' },
+    { start: statement.start, end: value.start, text: 'return(' },
     { start: value.end, end: statement.end, text: `)${callOf(target)};` },
   ];
 }

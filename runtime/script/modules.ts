@@ -1,10 +1,7 @@
 import type { AnyNode, ExportNamedDeclaration, Program } from 'acorn';
+import { NO_MODULES } from './absent-advice.ts';
 import type { Edit } from './draft.ts';
 import { isFunction, nodesIn } from './tree.ts';
-
-const NO_MODULES =
-  'Scripts cannot import modules. `tools`, `mcp`, `console`, `URL` and `crypto` are globals already; ' +
-  'reach files and the network through a tool, with `await tools.SERVER.TOOL(args)`';
 
 /** Holds a default export that has no name of its own. */
 const DEFAULT = '$default$';
@@ -47,6 +44,8 @@ function removeDefault(top: TopLevel, statement: AnyNode, value: AnyNode): void 
   if (value.type === 'Identifier') {
     top.edits.push({ start, end, text: ';' });
     top.exported = { name: value.name };
+  } else if (statement.type === 'ExpressionStatement' && listsNames(value)) {
+    top.edits.push({ start, end, text: ';' });
   } else if (value.type === 'FunctionDeclaration' && value.id) {
     top.edits.push({ start, end: value.start, text: ';' });
     top.statements.push(value);
@@ -64,6 +63,11 @@ function isModuleExports(node: AnyNode): node is AnyNode & { expression: { right
   const { left } = node.expression;
   if (left.type !== 'MemberExpression' || left.object.type !== 'Identifier') return false;
   return left.object.name === 'module' && left.property.type === 'Identifier' && left.property.name === 'exports';
+}
+
+/** `module.exports = { main }` is how CommonJS spells named exports. */
+function listsNames(value: AnyNode): boolean {
+  return value.type === 'ObjectExpression' && value.properties.every((item) => 'shorthand' in item && item.shorthand);
 }
 
 function loadsModule(node: AnyNode): boolean {

@@ -2,11 +2,11 @@ import type { Failure } from '../failure.ts';
 import { escapeLoneSurrogates } from '../json.ts';
 import { applyEdits, type Draft, insert, offsetAt, positionAt } from './draft.ts';
 import { returnValue } from './entry.ts';
+import { explainAbsent, reachShadowed } from './globals.ts';
 import { stripPackaging } from './markdown.ts';
 import { findImport, removeExports } from './modules.ts';
 import { parseScript } from './parse.ts';
 import { type Problem, toFailure } from './problem.ts';
-import { reachShadowedGlobals } from './shadowing.ts';
 
 export interface PreparedScript {
   /** One expression: an async function of no arguments, with every line where it was in the text as sent. */
@@ -41,7 +41,8 @@ function toFunction(code: string): Draft | Problem {
     insert(0, '(async function(){'),
     ...top.edits,
     ...returnValue(top, end),
-    ...reachShadowedGlobals(top.statements),
+    ...reachShadowed(top.statements),
+    ...explainAbsent(draft.text, top),
     insert(end, '\n})'),
   ]);
 }

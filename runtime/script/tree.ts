@@ -40,6 +40,7 @@ export function boundNames(pattern: AnyNode | null): string[] {
 
 function patternsOf(node: AnyNode): AnyNode[] {
   if (isFunction(node)) return node.id ? [node.id, ...node.params] : node.params;
+  if (node.type === 'ClassDeclaration' || node.type === 'ClassExpression') return node.id ? [node.id] : [];
   if (node.type === 'CatchClause') return node.param ? [node.param] : [];
   return node.type === 'VariableDeclarator' ? [node.id] : [];
 }

@@ -51,6 +51,8 @@ const FORMS = [
   'const run = async () => tick()\nexport { run as default }',
   'const wrap = (f) => f\nexport default wrap(async () => tick())',
   'module.exports = async () => tick()',
+  'function main() { return tick() }\nmodule.exports = { main }',
+  'return async () => tick()',
   'export async function main() { return tick() }',
   'export const n = 0\nexport function other() {}\nexport const main = () => tick() + n\nexport {}',
   'async function main() { return tick() }',
