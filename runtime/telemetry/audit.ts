@@ -34,13 +34,17 @@ function opening(): string {
 }
 
 function ending(outcome: string, durationMs: number): string {
-  return `,"outcome":"${outcome}","duration_ms":${Math.round(durationMs * 1000) / 1000}}\n`;
+  const microseconds = Math.round(durationMs * 1000);
+  // Printing two integers takes a fraction of the time that printing one float does.
+  const duration = `${Math.floor(microseconds / 1000)}.${String(microseconds % 1000).padStart(3, '0')}`;
+  return `,"outcome":"${outcome}","duration_ms":${duration}}\n`;
 }
 
 /** The fields that all lines of one request share. A call through the proxy has no `code`. */
 export function requestFields({ id, caller }: RequestStart, code: string | undefined, traceId?: string): string {
   const via = code === undefined ? ',"via":"proxy"' : `,"via":"script","script_sha256":"${hash('sha256', code)}"`;
-  return field('execution_id', id) + field('caller', caller.subject) + via + field('trace_id', traceId);
+  // `join` gives one flat string, where `+` would give a tree that is walked again for every line.
+  return [field('execution_id', id), field('caller', caller.subject), via, field('trace_id', traceId)].join('');
 }
 
 export function callLine(shared: string, call: CallStart, end: CallEnd, durationMs: number): string {

@@ -1,5 +1,5 @@
 /** What the runtime tells telemetry. */
-import type { UpstreamStatus } from '../../api/pod-status.ts';
+import type { PodStatus, UpstreamStatus } from '../../api/pod-status.ts';
 import type { Caller } from '../caller.ts';
 import type { Outcome } from '../failure.ts';
 
@@ -58,6 +58,7 @@ export interface Gauges {
   /** From 0 to 1. */
   saturation: number;
   upstreams: UpstreamStatus[];
+  policies?: PodStatus['policies'];
   /** Null until a configuration has loaded. */
   revision: string | null;
 }

@@ -1,3 +1,5 @@
+import { performance } from 'node:perf_hooks';
+import { collectDefaultMetrics, type Registry } from 'prom-client';
 import type { Gauges } from './events.ts';
 import type { Instruments, Sample } from './instruments.ts';
 import type { LineWriter } from './line-writer.ts';
@@ -36,11 +38,23 @@ export function registerStateMetrics(instruments: Instruments, read: () => Gauge
     (now) => now.upstreams.map(({ name, tool_count }) => [tool_count, name]),
     'server',
   );
+  gauge('codemode_policies_invalid', 'Policies that deny all they cover, because they are invalid.', (now) => [
+    [now.policies?.filter(({ error }) => error !== undefined).length ?? 0],
+  ]);
   gauge(
     'codemode_config_info',
     'Always 1. The label is the loaded revision, or "none".',
     (now) => [[1, now.revision ?? 'none']],
     'revision',
+  );
+}
+
+export function registerProcessMetrics(instruments: Instruments, registry: Registry): void {
+  collectDefaultMetrics({ register: registry });
+  // The process's CPU time includes the workers, so it hides a main thread that is at its limit.
+  instruments.counter(
+    { name: 'codemode_main_thread_busy_seconds_total', help: 'Time in which the main thread was not idle.' },
+    () => [[performance.eventLoopUtilization().active / 1000]],
   );
 }
 

@@ -1,12 +1,12 @@
 /** Metrics, the audit log and traces behind one door. */
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Registry } from 'prom-client';
 import type { Logger } from '../../api/log.ts';
 import { CallMetrics } from './call-metrics.ts';
 import type { CallStart, ExecutionStart, Gauges, RequestStart } from './events.ts';
 import { Instruments } from './instruments.ts';
 import { LineWriter } from './line-writer.ts';
 import { RequestMetrics } from './request-metrics.ts';
-import { registerAuditMetrics, registerStateMetrics } from './state-metrics.ts';
+import { registerAuditMetrics, registerProcessMetrics, registerStateMetrics } from './state-metrics.ts';
 import { otlpProtocol } from './trace-settings.ts';
 import { ExecutionTrail, RequestTrail, type CallTrail, type Sinks } from './trails.ts';
 
@@ -47,7 +47,7 @@ export async function createTelemetry({ gauges, audit, env, log }: TelemetryOpti
   };
   registerStateMetrics(instruments, gauges);
   registerAuditMetrics(instruments, sinks.audit);
-  collectDefaultMetrics({ register: registry });
+  registerProcessMetrics(instruments, registry);
 
   return {
     registry,

@@ -1,4 +1,4 @@
-/** The only module that imports OpenTelemetry. It is loaded when tracing is on. */
+/** The only module that imports OpenTelemetry's SDK. It is loaded when tracing is on. */
 import {
   defaultTextMapGetter,
   defaultTextMapSetter,

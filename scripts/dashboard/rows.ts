@@ -51,7 +51,7 @@ const pool = [
   graph(
     {
       title: 'Saturation',
-      description: 'Workers in use or memory of waiting scripts, whichever is fuller.',
+      description: 'The fullest of workers, memory of waiting scripts, and memory of calls in transit.',
       unit: 'percentunit',
     },
     { '{{pod}}': `max by (namespace, pod) (${saturation})` },
@@ -80,6 +80,10 @@ const pool = [
     },
     { used: sum(series('codemode_pool_parked_bytes')), limit: sum(series('codemode_pool_parked_limit_bytes')) },
   ),
+  graph(
+    { title: 'Main thread use', description: 'Near 100%, add replicas: more workers do not help.', unit: 'percentunit', width: 6 },
+    { '{{pod}}': rate(series('codemode_main_thread_busy_seconds_total'), 'namespace, pod') },
+  ).max(1),
   graph(
     {
       title: 'Event loop delay',

@@ -49,13 +49,13 @@ groups:
         expr: |
           sum by (namespace) (rate(codemode_policy_decisions_total{decision="error"}[5m])) > 0
           or
-          sum by (namespace) (codemode_operator_resources{kind="CodeModePolicy", accepted="False"}) > 0
+          max by (namespace) (codemode_policies_invalid) > 0
         for: 10m
         labels:
           severity: critical
         annotations:
           summary: A policy is invalid or cannot be evaluated, so it denies what it covers.
-          description: The pods or the operator in {{ $labels.namespace }} report a failing policy.
+          description: Calls in {{ $labels.namespace }} are denied by a policy that does not work.
           runbook_url: docs/alerts.md#codemodepolicyfailing
 
       - alert: CodemodeConfigStale
