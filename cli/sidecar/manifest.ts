@@ -11,6 +11,8 @@ export type Path = Array<string | number>;
 const VERBATIM = { schema: 'failsafe', customTags: ['null' as const] };
 /** Kubernetes reads YAML 1.1, in which `yes` is true. */
 const KUBERNETES = { version: '1.1', logLevel: 'error' } as const;
+/** Nothing is folded over lines: the printer gets a folded line that holds only a space wrong. */
+const UNFOLDED = { lineWidth: 0, doubleQuotedMinMultiLineLength: Infinity };
 
 export class Manifest {
   readonly #document: Document;
@@ -60,7 +62,7 @@ export class Manifest {
   }
 
   toString(): string {
-    const text = this.#document.toString({ lineWidth: 0, flowCollectionPadding: false, indentSeq: this.#indentSeq });
+    const text = this.#document.toString({ ...UNFOLDED, flowCollectionPadding: false, indentSeq: this.#indentSeq });
     return this.#isEmpty() ? text.replace(/^\s+/gm, '') : text;
   }
 
@@ -81,10 +83,8 @@ export class Manifest {
 }
 
 function toNode(value: unknown): Node {
-  return parseDocument(
-    stringify(value, { ...KUBERNETES, lineWidth: 0, blockQuote: false, aliasDuplicateObjects: false }),
-    VERBATIM,
-  ).contents!;
+  const text = stringify(value, { ...KUBERNETES, ...UNFOLDED, blockQuote: false });
+  return parseDocument(text, VERBATIM).contents!;
 }
 
 function withoutAnchors(root: Node): Node {
