@@ -15,13 +15,16 @@ export class Fault extends Error {
   }
 }
 
+/** These are given before a request is acted on. Any other may come from a gateway that tired of waiting. */
+const TURNED_AWAY = new Set([307, 308, 400, 401, 403, 404, 405, 406, 413, 415, 429, 431]);
+
 /** An HTTP answer that is not a success. */
 export class StatusFault extends Fault {
   readonly status: number;
   readonly body: string;
 
   constructor(status: number, body: string, what: string = explain(status, body)) {
-    super(`it answered HTTP ${status}${what && `: ${what}`}`, status >= 400 && status < 500 ? 'no' : 'maybe');
+    super(`it answered HTTP ${status}${what && `: ${what}`}`, TURNED_AWAY.has(status) ? 'no' : 'maybe');
     this.status = status;
     this.body = body;
   }

@@ -5,10 +5,11 @@ import {
   PROTOCOL_VERSION_META_KEY,
   ProtocolError,
 } from '@modelcontextprotocol/client';
+import { VERSION } from '../../api/version.ts';
 import type { Envelope } from './call-request.ts';
 import type { SdkTransport } from './sdk-transport.ts';
 
-const CLIENT_INFO = { name: 'codemode', version: '0.1.0' };
+const CLIENT_INFO = { name: 'codemode', version: VERSION };
 
 /**
  * Agrees on a protocol revision. Over HTTP the SDK's probe finds the newest. A child or an SSE stream starts with

@@ -47,7 +47,11 @@ export class SdkTransport implements Transport {
 
   receive(message: Record<string, unknown>): void {
     if (!('method' in message)) this.#take(message.id)?.release();
-    this.onmessage?.(message as JSONRPCMessage);
+    try {
+      this.onmessage?.(message as JSONRPCMessage);
+    } catch {
+      // The SDK prints a message that it does not expect, which overflows the stack if that is nested deeply.
+    }
   }
 
   async close(): Promise<void> {

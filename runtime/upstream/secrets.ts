@@ -1,7 +1,9 @@
 import type { CommandEndpoint, Credential, RemoteEndpoint } from '../../api/snapshot.ts';
 
 /** A variable such as ROOT=/srv/data must be left in results, so only its name can tell a secret from a setting. */
-const SECRET_NAME = /(token|secret|key|passw(or)?d|passphrase|credentials?|authorization)$|(^|_)(pat|pass|auth)$/i;
+const SECRET_NAME = /(token|secret|key|passw(or)?d|passphrase|credentials?|authorization|(^|[_-])(pat|pass))([_-]|$)/i;
+const SETTING_NAME = /[_-](url|uri|endpoint|file|path|dir|name|id|type|prefix)$/i;
+const BEARER_IN_TEXT = /\bbearer +([\w.~+/=-]+)/i;
 const PASSWORD_IN_URL = /^[a-z][\w+.-]*:\/\/[^:/@]*:([^/@]+)@/i;
 const AUTH_SCHEME = /^(?:bearer|basic|token|apikey) +(.+)$/i;
 
@@ -19,12 +21,14 @@ function inEndpoint(endpoint: RemoteEndpoint | CommandEndpoint): string[] {
     const [, name, value = args[index + 1] ?? ''] = /^--([\w-]+)(?:=(.*))?$/.exec(arg) ?? [];
     return name && !value.startsWith('--') ? [[name, value]] : [];
   });
-  const passwords = [...Object.values(env), ...args].map((value) => PASSWORD_IN_URL.exec(value)?.[1] ?? '');
-  return [...named(Object.entries(env)), ...named(flags), ...passwords];
+  const embedded = [...Object.values(env), ...args].map(
+    (value) => (PASSWORD_IN_URL.exec(value) ?? BEARER_IN_TEXT.exec(value))?.[1] ?? '',
+  );
+  return [...named(Object.entries(env)), ...named(flags), ...embedded];
 }
 
 function named(pairs: Array<[string, string]>): string[] {
-  return pairs.filter(([name]) => SECRET_NAME.test(name)).map(([, value]) => value);
+  return pairs.filter(([name]) => SECRET_NAME.test(name) && !SETTING_NAME.test(name)).map(([, value]) => value);
 }
 
 /** A server that quotes a header often leaves out the scheme, or decodes what follows `Basic`. */
