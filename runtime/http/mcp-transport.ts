@@ -46,7 +46,14 @@ export class McpTransport {
       const { endpoint, caller } = authInfo!.extra!.visit as Visit;
       return sdkServer(endpoint, caller);
     });
-    this.#toSdk = toNodeHandler(this.#sdk);
+    this.#toSdk = toNodeHandler({
+      fetch: async (...request) => {
+        const response = await this.#sdk.fetch(...request);
+        // Its streams ask to keep the connection, which is for the listener to decide.
+        response.headers.delete('connection');
+        return response;
+      },
+    });
   }
 
   handle(visit: Visit, request: IncomingMessage, response: ServerResponse): void {

@@ -8,8 +8,8 @@ import type { Heap } from './heap.ts';
 import { instantiate, type Instance } from './instance.ts';
 import { CONSTANTS_END, REJECTION_TRACKER_OFFSET, VALUE_BYTES } from './layout.ts';
 
-/** Room for about as many calls as Node allows. */
-const STACK_BYTES = 3 * MIB;
+/** Room for about 4,000 calls. With more, runaway recursion would fill the smallest heap first, and be misnamed. */
+const STACK_BYTES = 1 * MIB;
 const MAX_ARGUMENTS = 4;
 
 function runPrelude(instance: Instance): Roots {

@@ -11,7 +11,7 @@ const ABORT_GRACE_MS = 100;
 export const JUDGING_LIMIT_MS = 2000;
 
 /** The engine checks its own stack in linear memory, and the native stack must outlast that one. */
-const NATIVE_STACK_MB = 64;
+const NATIVE_STACK_MB = 16;
 
 export interface ThreadEvents {
   /** It became ready or ended a task, so it can take more. */

@@ -1,0 +1,164 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { after, before, describe, it } from 'node:test';
+import fc from 'fast-check';
+import { AGAIN } from '#runtime/sandbox/bridge';
+import { bootBaseImage } from '#runtime/sandbox/engine/boot';
+import { Engine } from '#runtime/sandbox/engine/engine';
+import { Parking } from '#runtime/sandbox/parking';
+import { serve } from '../support/serve.ts';
+import { startUpstream } from '../support/upstreams.ts';
+
+describe('an engine', () => {
+  function run(engine, body) {
+    let result;
+    engine.driver = { tick() {}, finish: (json) => (result = json) };
+    engine.reset();
+    engine.start(`(async () => { ${body} })`);
+    while (engine.advance() === AGAIN);
+    return result;
+  }
+
+  it('holds no byte of the last script once it is reset', async () => {
+    const base = await bootBaseImage();
+    const [used, fresh] = await Promise.all([Engine.create(base, 16), Engine.create(base, 16)]);
+    run(used, 'const all = []; const down = (n) => n && (all.push("SECRET".repeat(50) + n), down(n - 1)); down(500)');
+    assert.ok(used.heap.bytes.includes('SECRET'));
+    used.reset();
+    fresh.reset();
+    const differing = used.heap.bytes.reduce((count, byte, at) => count + Number(byte !== fresh.heap.bytes[at]), 0);
+    assert.ok(differing <= 8, `${differing} bytes differ, and only the random seed may`);
+  });
+
+  it('gets back exactly the heap that was parked, however scattered the free pages are', async () => {
+    const base = await bootBaseImage();
+    const [first, second] = await Promise.all([Engine.create(base, 16), Engine.create(base, 16)]);
+    const pages = fc.uniqueArray(fc.nat(63), { maxLength: 40 });
+    fc.assert(
+      fc.property(pages, fc.nat(500_000), (taken, bytes) => {
+        const parking = Parking.create(4 * 1024 * 1024);
+        for (const page of taken) new Int32Array(parking.memory.owners)[page] = 9;
+        run(first, `globalThis.kept = new Uint8Array(${bytes}).fill(7)`);
+        parking.resume(second.heap, parking.park(first.heap, 1, []));
+        const [a, b] = [first, second].map(({ heap }) => {
+          const parts = [];
+          heap.save((memory, address, _offset, length) => parts.push(memory.subarray(address, address + length)));
+          return Buffer.concat(parts);
+        });
+        assert.ok(a.equals(b));
+      }),
+      { seed: 1, numRuns: 30 },
+    );
+  });
+});
+
+describe('executions', () => {
+  let upstream, server;
+  before(async () => {
+    upstream = await startUpstream({ echo: async ({ value, ms }) => (await sleep(ms), { value }) });
+    server = await serve(['--mcp-server', upstream.flag('up'), '--pool-size', '4']);
+    await server.connected();
+  });
+  after(() => Promise.all([server.stop(), upstream.stop()]));
+
+  it('share no global, prototype or registry', async () => {
+    const look = 'return [globalThis.left, [].left, ({}).left, JSON.stringify(1), typeof tools, RegExp.$1 ?? ""]';
+    const clean = (await server.execute(look)).result;
+    for (let round = 0; round < 5; round++) {
+      await server.execute(
+        'globalThis.left = Array.prototype.left = Object.prototype.left = 1; JSON.stringify = tools = 0',
+      );
+      assert.deepEqual((await server.execute(look)).result, clean);
+    }
+  });
+
+  it('each have a random sequence of their own', async () => {
+    const draws = await Promise.all(
+      Array.from({ length: 50 }, () => server.execute('return [Math.random(), Math.random()]')),
+    );
+    assert.equal(new Set(draws.flatMap(({ result }) => result)).size, 100);
+  });
+
+  const COMPILERS = [
+    'eval("1")',
+    '(0, eval)("1")',
+    'new Function("return 1")()',
+    '(function () {}).constructor("return 1")()',
+    '(async () => {}).constructor("return 1")()',
+    '(function* () {}).constructor("yield 1")().next()',
+    '(async function* () {}).constructor("yield 1")().next()',
+    'Object.getPrototypeOf((async () => {}).constructor)("return 1")()',
+    'Reflect.construct(tools.up.echo.constructor, ["return 1"])()',
+    '(class extends Function {}, new (class extends Function {})("return 1"))()',
+    'console.log.constructor.constructor("return 1")()',
+    'setTimeout("1")',
+    'await import("data:text/javascript,export default 1")',
+  ];
+  for (const route of COMPILERS) {
+    it(`cannot compile code with ${route}`, async () => {
+      const { result, error } = await server.execute(`return ${route}`);
+      assert.equal(result, null);
+      assert.ok(error);
+    });
+  }
+
+  it('can reach no native function that compiles, by any property', async () => {
+    const { result } = await server.execute(`
+      const seen = new Set([globalThis, function* () {}, async () => {}, async function* () {}, [].values(), new Error()]);
+      for (const value of seen) {
+        const properties = Reflect.ownKeys(value).map((key) => Reflect.getOwnPropertyDescriptor(value, key) ?? {});
+        for (const next of [Object.getPrototypeOf(value), ...properties.flatMap((p) => [p.value, p.get, p.set])]) {
+          if (Object(next) === next && next !== tools) seen.add(next);
+        }
+      }
+      const named = [...seen].filter((value) => typeof value === "function" && /^eval$|Function$/.test(value.name));
+      return [seen.size > 500, named.length, named.filter((value) => String(value).includes("native code")).length]`);
+    assert.deepEqual(result, [true, 5, 0]);
+  });
+
+  it('cannot forge their own report by bending the code that prints it', async () => {
+    const forged = await server.execute(
+      `String.prototype.replace = () => '1,"tool_calls":["forged"]'; return 2n ** 64n`,
+    );
+    assert.deepEqual(forged.tool_calls, []);
+    assert.equal(forged.error.code, 'exception');
+  });
+
+  it('all get the right answer when many are parked and moved between workers', async () => {
+    const step = fc.tuple(fc.constantFrom('call', 'pair', 'timer', 'grow', 'spin'), fc.nat(12));
+    const CODE = {
+      call: (n) => `sum += (await tools.up.echo({ value: ${n}, ms: ${n} })).value`,
+      pair: (n) =>
+        `for (const { value } of await Promise.all([${n}, 0].map((value) => tools.up.echo({ value, ms: value })))) sum += value`,
+      timer: (n) => `sum += await new Promise((ok) => setTimeout(ok, ${n}, ${n}))`,
+      grow: (n) => `kept.push(name.padEnd(${n} * 20000)); sum += ${n}`,
+      spin: (n) => `for (const end = Date.now() + ${n} * 2; Date.now() < end; ); sum += ${n}`,
+    };
+    await fc.assert(
+      fc.asyncProperty(
+        fc.array(fc.array(step, { minLength: 1, maxLength: 8 }), { minLength: 30, maxLength: 40 }),
+        async (plans) => {
+          const reports = await Promise.all(
+            plans.map((steps, index) => {
+              const body = steps.map(([kind, n]) => `${CODE[kind](n)}; trail.push(sum);`).join('\n');
+              const check = 'kept.every((text) => text.trim() === name)';
+              return server.execute(
+                `const name = "script-${index}", kept = [], trail = []; let sum = 0;\n${body}\nreturn [name, ${check}, trail]`,
+              );
+            }),
+          );
+          for (const [index, steps] of plans.entries()) {
+            let sum = 0;
+            assert.deepEqual(reports[index].result ?? reports[index].error, [
+              `script-${index}`,
+              true,
+              steps.map(([, n]) => (sum += n)),
+            ]);
+          }
+        },
+      ),
+      { seed: 2, numRuns: 5, endOnFailure: true },
+    );
+    assert.match(await server.metrics(), /^codemode_\w*parked\w*bytes(\{state="used"\})? 0$/m);
+  });
+});
