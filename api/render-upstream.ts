@@ -3,7 +3,7 @@ import { matcher } from './pattern.ts';
 import type { Problem } from './problem.ts';
 import type { SecretKeyRef, UpstreamSpec } from './resources.ts';
 import { bindSecret, type SecretFault, type SecretLike } from './secrets.ts';
-import type { BoundSecret, Credential, PolicyConfig, UpstreamConfig } from './snapshot.ts';
+import { SUSPENDED, type BoundSecret, type Credential, type PolicyConfig, type UpstreamConfig } from './snapshot.ts';
 
 /** These are credentials even when written out, so they stay out of the ConfigMap. */
 const SENSITIVE_HEADER = /^((proxy-)?authorization|cookie)$/;
@@ -34,7 +34,7 @@ export function renderUpstream(
     codeMode: spec.codeMode,
     needsCredential,
     open: false,
-    unavailable: spec.suspend ? 'it is suspended' : faults[0]?.message,
+    unavailable: spec.suspend ? SUSPENDED : faults[0]?.message,
     denied: missing[0]?.message,
   };
   if (faults[0]) return { config, fault: { reason: faults[0].reason, problems: [...faults, ...missing] } };

@@ -8,7 +8,7 @@ import { renderUpstream, type RenderedUpstream } from './render-upstream.ts';
 import { codeModePolicy, mcpUpstream } from './resources.ts';
 import { snapshotOf } from './revision.ts';
 import type { SecretLike } from './secrets.ts';
-import { grantsOf, type Config, type PolicyConfig } from './snapshot.ts';
+import { grantsOf, SUSPENDED, type Config, type PolicyConfig } from './snapshot.ts';
 
 export type { SecretLike };
 
@@ -146,8 +146,7 @@ function statusOf(
   const identity = { kind, ...metadata };
   if (fault) return { ...identity, accepted: false, ...fault, message: describeProblems(fault.problems) };
   const accepted = { ...identity, accepted: true, problems: [] };
-  // Without a fault, only suspension makes an upstream unavailable.
-  if (config && 'endpoint' in config && config.unavailable) {
+  if (config && 'endpoint' in config && config.unavailable === SUSPENDED) {
     return { ...accepted, reason: 'Suspended', message: 'It is suspended. Unset spec.suspend to use it.' };
   }
   return { ...accepted, reason: 'Accepted', message: 'It is valid.', warning };

@@ -35,6 +35,9 @@ export interface UpstreamConfig {
   denied?: string;
 }
 
+/** The `unavailable` of an upstream that is off on purpose. */
+export const SUSPENDED = 'it is suspended';
+
 export interface PolicyConfig {
   name: string;
   generation?: number;

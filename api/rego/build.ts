@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { digest } from '../revision.ts';
+import { ALIAS_PREFIX, REPLACED_BUILTINS } from './capabilities.ts';
 import { INPUT_SCHEMA } from './input.ts';
 import { runOpa } from './opa.ts';
 import { errorAt, outlineOf, type Located, type ParsedModule, type RegoError } from './outline.ts';
@@ -13,7 +14,10 @@ export type Build =
 
 /** One evaluation gives both rules, each as a list that is empty where the rule is undefined. */
 const ENTRYPOINT = `package codemode
-decision := [[x | x := data.mcp.tools.allow], [x | x := data.mcp.tools.deny]]
+decision := rules if {
+  rules := [[x | x := data.mcp.tools.allow], [x | x := data.mcp.tools.deny]]
+    ${REPLACED_BUILTINS.map((name) => `with ${name} as ${ALIAS_PREFIX}${name}`).join(' ')}
+}
 `;
 
 const CAPABILITIES = ['--capabilities', 'capabilities.json'];

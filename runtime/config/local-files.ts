@@ -30,20 +30,6 @@ export function listFiles(paths: string[]): string[] {
   return paths.flatMap((path) => visit(path, true));
 }
 
-/** Changes when a file is written, replaced or removed, or a link on the way to it is swapped. */
-export function fingerprint(files: string[]): string {
-  return JSON.stringify(files.map((file) => [file, stampOf(file)]));
-}
-
-function stampOf(file: string): unknown {
-  try {
-    const stats = statSync(file);
-    return stats.isFile() && [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs];
-  } catch {
-    return null;
-  }
-}
-
 const CAUSES: Partial<Record<string, string>> = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder, not a file',

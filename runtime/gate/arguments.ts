@@ -26,17 +26,17 @@ export function readArguments(text: string): Arguments | Failure {
     return TOO_DEEP;
   }
   if (!isRecord(value)) return NOT_AN_OBJECT;
-  if (text.length > 2 * MAX_DEPTH && deeperThan(MAX_DEPTH, value)) return TOO_DEEP;
+  if (text.length > 2 * MAX_DEPTH && isTooDeep(value)) return TOO_DEEP;
   return { value, json: stringifyJson(value) };
 }
 
 const NOT_AN_OBJECT: Failure = { code: 'invalid_arguments', message: 'The arguments must be one object.' };
 const TOO_DEEP: Failure = { code: 'too_large', message: `The arguments are nested more than ${MAX_DEPTH} deep.` };
 
-function deeperThan(depth: number, value: unknown): boolean {
+export function isTooDeep(value: unknown, depth: number = MAX_DEPTH): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return (
-    depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((item) => deeperThan(depth - 1, item))
+    depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((item) => isTooDeep(item, depth - 1))
   );
 }
 

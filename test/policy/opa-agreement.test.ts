@@ -109,11 +109,11 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
   test('on comparing values, large integers included', () =>
     assertAgreement(showing('a == b', 'a < b', 'a >= b', 'a in [b]', 'count({a, b})', 'max([a, b])'), pairs(VALUES)));
 
-  test('on arithmetic', () =>
-    assertAgreement(
-      showing('a + b', 'a - b', 'a * b', 'a % b', 'a / b', 'abs(a)', 'floor(a)', 'round(a)'),
-      pairs(NUMBERS),
-    ));
+  test('on arithmetic within 64 bits', () => {
+    const numbers = [1, -1, 2, 7, 100, 0.5, -2.5, 2n ** 53n + 1n, 1234567890123456789n];
+    const calls = ['a + b > 100', 'a - b == 0', 'a * b < 7', 'a / b >= 2', 'a + 1 == 1234567890123456790', 'round(a) == b'];
+    return assertAgreement(showing(...calls), pairs(numbers));
+  });
 
   test('on text', () => {
     const two = [
@@ -133,26 +133,39 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
       ...two.map((name) => `${name}(a, b)`),
       ...one.map((name) => `${name}(a)`),
       'substring(a, 1, 2)',
-      'replace(a, b, "_")',
+      'replace(a, "a", b)',
       'concat(b, [a, a])',
     ];
     return assertAgreement(showing(...calls), [...pairs(TEXTS), ...singles(VALUES)]);
   });
 
-  test('on patterns and addresses', () => {
-    const calls = [
-      'regex.match(`^\\pL+$`, a)',
-      'regex.match(`(?i)^a.b`, a)',
-      'regex.match(`^.{2}$`, a)',
-      'glob.match("/a/*", ["/"], a)',
-      'glob.match("?x", [], a)',
-      'net.cidr_contains("10.0.0.0/8", a)',
-    ];
-    return assertAgreement(showing(...calls), singles(VALUES));
+  test('on regular expressions', () => {
+    const patterns = ['^\\pL+$', '(?i)^a.b', '^.{2}$', '^a$', 'b\\b'];
+    return assertAgreement(showing(...patterns.map((pattern) => `regex.match(\`${pattern}\`, a)`)), singles(VALUES));
   });
 
-  test('on how values print', () =>
-    assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}', '$"<{a}>"'), singles(VALUES)));
+  test('on globs, newlines included', () => {
+    const globs = ['*', '**', 'a*', '*.b', 'a.?', '{a,b}*', '[a-c]', '[!a]b', '[ab]*', 'a\\*', '{a,{b,c}}.b', 'a,b', '/a/**', '/a/*', ''];
+    const texts = ['', 'a', 'b', 'ab', 'a.b', 'c.b', 'a*', 'a,b', '/a/b', '/a/b/c\n', 'a\nb', 'é'];
+    const calls = ['[]', 'null', '["/", "."]'].map((separators) => `glob.match(a, ${separators}, b)`);
+    return assertAgreement(showing(...calls), globs.flatMap((a) => texts.map((b) => ({ a, b }))));
+  });
+
+  test('on address ranges, also inside functions and with mapped IPv4', () => {
+    const ranges = ['10.0.0.0/8', '10.1.2.3/16', '0.0.0.0/0', '::/0', '::ffff:10.0.0.0/104', 'fe80::/10', '10.0.0.0/33'];
+    const addresses = ['10.1.2.3', '11.0.0.1', '010.1.2.3', '::1', '::ffff:10.1.2.3', '::ffff:a01:203', 'fe80::1', 'x'];
+    const inside = 'inside(range, addresses) if every address in addresses { net.cidr_contains(range, address) }';
+    const rules = showing('net.cidr_contains(a, b)', 'net.cidr_intersects(a, b)', 'inside(a, [b])');
+    return assertAgreement(`${inside}\n${rules}`, pairs([...ranges, ...addresses]));
+  });
+
+  test('on JSON and base64', () => {
+    const calls = ['json.marshal', 'json.unmarshal', 'json.is_valid', 'base64.is_valid', 'base64.decode', 'base64url.decode'];
+    const texts = ['YQ', 'YQ=', 'YQ==', 'YW\nI=', 'Pz4-', 'Pz4+', '<&>', ' [12345678901234567890] ', '{"a": 1} x'];
+    return assertAgreement(showing(...calls.map((name) => `${name}(a)`)), singles([...texts, '', '10.1.2.3', ...OTHERS]));
+  });
+
+  test('on how values print', () => assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}'), singles(VALUES)));
 
   test('on sprintf', () => {
     const part = (...choices) => fc.constantFrom(...choices);

@@ -4,6 +4,9 @@
  */
 import { createRequire } from 'node:module';
 import type { LoadedPolicy } from '@open-policy-agent/opa-wasm';
+import { ALIAS_PREFIX } from '../../../api/rego/capabilities.ts';
+import { stringifyJson } from '../../json.ts';
+import { wellFormed } from '../arguments.ts';
 import { BUILTINS } from './builtins.ts';
 import { parseTerm } from './term.ts';
 
@@ -30,7 +33,7 @@ export function instantiate(module: WebAssembly.Module, initialBytes: number, ma
     return bytes.toString('utf8', address, bytes.indexOf(0, address));
   };
   const write = (value: unknown): number => {
-    const json = Buffer.from(JSON.stringify(value));
+    const json = Buffer.from(wellFormed(stringifyJson(value)));
     const address = abi.opa_malloc(json.length);
     new Uint8Array(memory.buffer).set(json, address);
     return abi.opa_json_parse(address, json.length);
@@ -52,7 +55,7 @@ export function instantiate(module: WebAssembly.Module, initialBytes: number, ma
   });
   const abi = instance.exports as unknown as Abi;
   const ids = JSON.parse(read(abi.opa_value_dump(abi.builtins()))) as Record<string, number>;
-  const names = new Map(Object.entries(ids).map(([name, id]) => [id, name]));
+  const names = new Map(Object.entries(ids).map(([name, id]) => [id, name.replace(ALIAS_PREFIX, '')]));
 
   const opa = require('@open-policy-agent/opa-wasm') as { LoadedPolicy: typeof LoadedPolicy };
   return new opa.LoadedPolicy({ module, instance }, memory, abi.opa_wasm_abi_minor_version.value);

@@ -70,6 +70,21 @@ export function printTerm(term: Term): string {
   return items ? `{${items}}` : 'set()';
 }
 
+/** As Go writes JSON: keys in order, and what matters in HTML escaped. */
+export function marshalTerm(term: Term): string {
+  if ('text' in term) return term.type === 'string' ? jsonQuote(term.text) : term.text;
+  if (term.type !== 'object') return `[${term.items.map(marshalTerm).join()}]`;
+  const entries = term.items.map(itemsOf).map(([key, value]) => {
+    const name = marshalTerm(key!);
+    return `${key!.type === 'string' ? name : jsonQuote(name)}:${marshalTerm(value!)}`;
+  });
+  return `{${entries.join()}}`;
+}
+
+function jsonQuote(text: string): string {
+  return JSON.stringify(text).replace(/[<>&\u2028\u2029]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 const NEEDS_ESCAPE = /["\\]|[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;
 
 /** Go's `strconv.Quote`. */
