@@ -1,10 +1,12 @@
 import type { CommandEndpoint, Credential, RemoteEndpoint } from '../../api/snapshot.ts';
 
 /** A variable such as ROOT=/srv/data must be left in results, so only its name can tell a secret from a setting. */
-const SECRET_NAME = /(token|secret|key|passw(or)?d|passphrase|credentials?|authorization|(^|[_-])(pat|pass))([_-]|$)/i;
+const SECRET_NAME =
+  /(token|secret|key|passw(or)?d|passphrase|credentials?|authorization|cookie|(^|[_-])(pat|pass|auth))([_-]|$)/i;
 const SETTING_NAME = /[_-](url|uri|endpoint|file|path|dir|name|id|type|prefix)$/i;
 const BEARER_IN_TEXT = /\bbearer +([\w.~+/=-]+)/i;
 const PASSWORD_IN_URL = /^[a-z][\w+.-]*:\/\/[^:/@]*:([^/@]+)@/i;
+const TOKEN_LIKE = /^(?=.*\d)(?=.*[a-z])\S{12,}$/i;
 const AUTH_SCHEME = /^(?:bearer|basic|token|apikey) +(.+)$/i;
 
 /** Every secret that this upstream is given, and so could repeat. */
@@ -12,6 +14,11 @@ export function secretsOf(endpoint: RemoteEndpoint | CommandEndpoint, credential
   const bound = [...Object.values(credential?.headers ?? {}), credential?.oauth?.clientSecret];
   const values = [...bound.map((secret) => secret?.value ?? ''), ...inEndpoint(endpoint)];
   return values.flatMap((value) => value.split('\n')).flatMap((line) => partsOf(line.trim()));
+}
+
+/** For a header that nobody has marked either way, as in an editor's configuration. */
+export function isSecretHeader(name: string, value: string): boolean {
+  return SECRET_NAME.test(name) || AUTH_SCHEME.test(value) || (TOKEN_LIKE.test(value) && !SETTING_NAME.test(name));
 }
 
 function inEndpoint(endpoint: RemoteEndpoint | CommandEndpoint): string[] {

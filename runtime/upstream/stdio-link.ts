@@ -94,7 +94,9 @@ export class StdioLink implements Link {
     });
     this.#closed = new Promise((resolve) => child.once('close', resolve)).then(() => {
       const how = child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${child.exitCode}`;
-      const words = this.#lastWords.length > 0 ? ` after printing: ${this.#lastWords.join(' | ')}` : '';
+      // Once it serves, what it prints may be one caller's data, which an error would show to another.
+      const quotable = !this.protocolVersion && this.#lastWords.length > 0;
+      const words = quotable ? ` after printing: ${this.#lastWords.join(' | ')}` : '';
       this.#events.onLost(new Fault(`its process ${how}${words}`, 'maybe'));
     });
   }
@@ -108,8 +110,7 @@ export class StdioLink implements Link {
     const line = this.#context.redactor.quote(text);
     if (line === '') return;
     this.#context.log.info({ line }, 'upstream stderr');
-    // Once it serves, what it prints may be one caller's data, which an error would show to another.
-    this.#lastWords = this.protocolVersion ? [] : [...this.#lastWords.slice(-2), line];
+    this.#lastWords = [...this.#lastWords.slice(-2), line];
   }
 
   #signal(signal: NodeJS.Signals): void {

@@ -36,10 +36,10 @@ for (const protocol of ['2025-sessions', 'sse']) {
 }
 
 test('a session that is refused with 400, as server-everything does, is replaced too', async (t) => {
-  let forgotten;
+  let forgotten = '';
   const refusal = '{"jsonrpc":"2.0","id":$ID,"error":{"code":-32000,"message":"No valid session ID provided"}}';
   const intercept = ({ headers }, response, message) =>
-    forgotten && headers['mcp-session-id'] === forgotten && answer(response, message, refusal, 400);
+    headers['mcp-session-id'] === forgotten && answer(response, message, refusal, 400);
   const { text, server } = await connect(t, { echo }, { protocol: '2025-sessions', intercept });
   [forgotten] = server.sessions.keys();
   await five((n) => text('echo', { n }));

@@ -1,5 +1,5 @@
 import { isIP, type LookupFunction } from 'node:net';
-import { createSecureContext, rootCertificates } from 'node:tls';
+import { createSecureContext } from 'node:tls';
 import { buildConnector, Pool } from 'undici';
 import type { ByteBudget } from '../../byte-budget.ts';
 import { guardedLookup, refuseAddress } from './address-guard.ts';
@@ -21,13 +21,14 @@ export class Origin {
   /** Where the URL is served. Many servers redirect `/mcp` to `/mcp/`, which need not be asked again on each call. */
   path: string;
 
-  constructor(url: string, caBundle: string | undefined, network: Network) {
+  /** `authorities` are trusted in place of the usual ones. */
+  constructor(url: string, authorities: string[] | undefined, network: Network) {
     this.url = new URL(url);
     this.path = this.url.pathname + this.url.search;
     this.budget = network.budget;
     // A call's own deadline is the only one, so undici's are off.
     const limits = { connections: MAX_CONNECTIONS, headersTimeout: 0, bodyTimeout: 0 };
-    this.pool = new Pool(this.url.origin, { ...limits, connect: guardedConnector(caBundle, network) });
+    this.pool = new Pool(this.url.origin, { ...limits, connect: guardedConnector(authorities, network) });
   }
 
   /** The path that a reference leads to, or undefined if it leaves the origin. */
@@ -41,10 +42,10 @@ export class Origin {
   }
 }
 
-function guardedConnector(caBundle: string | undefined, { lookup, allowLoopback }: Network): buildConnector.connector {
+function guardedConnector(ca: string[] | undefined, { lookup, allowLoopback }: Network): buildConnector.connector {
   const connect = buildConnector({
     lookup: guardedLookup(lookup, allowLoopback),
-    ...(caBundle && { secureContext: createSecureContext({ ca: [...rootCertificates, caBundle] }) }),
+    ...(ca && { secureContext: createSecureContext({ ca }) }),
   });
   return (options, callback) => {
     // An address is dialled without a lookup.

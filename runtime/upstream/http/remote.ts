@@ -1,3 +1,4 @@
+import { rootCertificates } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { BoundSecret, Credential, UpstreamConfig } from '../../../api/snapshot.ts';
 import { Fault } from '../fault.ts';
@@ -21,7 +22,7 @@ export class Remote implements Signer {
   #forbidden: Fault | undefined;
 
   constructor(url: string, config: UpstreamConfig, network: Network, redactor: Redactor) {
-    this.origin = new Origin(url, config.caBundle, network);
+    this.origin = new Origin(url, config.caBundle ? [config.caBundle] : undefined, network);
     this.#network = network;
     this.#redactor = redactor;
   }
@@ -46,7 +47,9 @@ export class Remote implements Signer {
     this.#oauth = oauth;
     this.#tokens = undefined;
     if (!oauth || !URL.canParse(oauth.tokenUrl)) return;
-    const issuer = new Origin(oauth.tokenUrl, config.caBundle, this.#network);
+    // A server with a private authority often has a public issuer.
+    const authorities = config.caBundle ? [...rootCertificates, config.caBundle] : undefined;
+    const issuer = new Origin(oauth.tokenUrl, authorities, this.#network);
     this.#tokens = new TokenSource(issuer, oauth, this.origin.url, this.#redactor);
   }
 

@@ -1,0 +1,96 @@
+/** The CPU that one `tools/call` costs this process, on each transport, beside the SDK's own client. */
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { Client, SSEClientTransport, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { MIB } from '#api/limits';
+import { createLogger } from '#api/log';
+import { EMPTY_CONFIG, type UpstreamConfig } from '#api/snapshot';
+import { ByteBudget } from '#runtime/byte-budget';
+import { Upstreams } from '#runtime/upstream/upstreams';
+
+type Endpoint = UpstreamConfig['endpoint'];
+
+interface Caller {
+  /** Gives the length of the reply's text. */
+  call(bytes: number): Promise<number>;
+  close(): Promise<void>;
+}
+
+const SECONDS = Number(process.argv[2] ?? 1);
+const CONCURRENCY = 16;
+const SERVER = fileURLToPath(new URL('upstream-server.mjs', import.meta.url));
+
+async function ours(endpoint: Endpoint): Promise<Caller> {
+  const options = { log: createLogger('error'), budget: new ByteBudget(512 * MIB), allowLoopback: true, onChange() {} };
+  const upstreams = new Upstreams(options);
+  const codeMode = { enabled: true, blockedTools: [] };
+  const config = { name: 'up', endpoint, headers: {}, codeMode, needsCredential: false, open: true };
+  upstreams.apply({ snapshot: { ...EMPTY_CONFIG.snapshot, upstreams: [config] }, credentials: {} });
+  await upstreams.settled(10_000);
+  return {
+    call: (bytes) =>
+      new Promise((resolve, reject) => {
+        const argumentsJson = `{"bytes":${bytes}}`;
+        upstreams.call({ server: 'up', tool: 'text', argumentsJson, caller: 'key:a', timeoutMs: 30_000 }, (reply) =>
+          'result' in reply ? resolve(reply.result.content[0].text.length) : reject(new Error(reply.failure.message)),
+        );
+      }),
+    close: () => upstreams.close(),
+  };
+}
+
+async function sdk(endpoint: Endpoint): Promise<Caller> {
+  const mode = endpoint.transport === 'http' ? 'auto' : 'legacy';
+  const client = new Client({ name: 'bench', version: '1' }, { versionNegotiation: { mode } });
+  const Remote = endpoint.transport === 'sse' ? SSEClientTransport : StreamableHTTPClientTransport;
+  await client.connect('url' in endpoint ? new Remote(new URL(endpoint.url)) : new StdioClientTransport(endpoint));
+  return {
+    call: async (bytes) => (await client.callTool({ name: 'text', arguments: { bytes } })).content[0].text.length,
+    close: () => client.close(),
+  };
+}
+
+async function microsecondsPerCall(caller: Caller, bytes: number, concurrency: number): Promise<number> {
+  const end = performance.now() + SECONDS * 1000;
+  const before = process.cpuUsage();
+  let calls = 0;
+  async function loop(): Promise<void> {
+    for (; performance.now() < end; calls++) if ((await caller.call(bytes)) !== bytes) throw new Error('A wrong reply');
+  }
+  await Promise.all(Array.from({ length: concurrency }, loop));
+  const { user, system } = process.cpuUsage(before);
+  return Math.round((user + system) / calls);
+}
+
+const server = fork(SERVER, ['http'], { execArgv: [] });
+const [port] = await once(server, 'message');
+const at = (transport: 'http' | 'sse', path: string): Endpoint => ({
+  transport,
+  url: `http://127.0.0.1:${port}${path}`,
+});
+const ENDPOINTS: Record<string, Endpoint> = {
+  '2026, JSON': at('http', '/2026'),
+  '2025, event stream': at('http', '/2025'),
+  SSE: at('sse', '/sse'),
+  stdio: { transport: 'stdio', command: process.execPath, args: [SERVER], env: {} },
+};
+
+const table: Record<string, Record<string, number>> = {};
+for (const connect of [ours, sdk]) {
+  for (const [name, endpoint] of Object.entries(ENDPOINTS)) {
+    const caller = await connect(endpoint);
+    await microsecondsPerCall(caller, 20, CONCURRENCY);
+    table[name] = {
+      ...table[name],
+      [`${connect.name}, small`]: await microsecondsPerCall(caller, 20, CONCURRENCY),
+      [`${connect.name}, 1 MB`]: await microsecondsPerCall(caller, 1e6, 1),
+      [`${connect.name}, 10 MB`]: await microsecondsPerCall(caller, 1e7, 1),
+    };
+    await caller.close();
+  }
+}
+server.kill();
+console.log('Microseconds of CPU per call, by the size of the reply');
+console.table(table);
