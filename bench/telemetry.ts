@@ -40,7 +40,13 @@ async function throughTelemetry(audit: boolean, env: NodeJS.ProcessEnv = {}): Pr
   const cost = await microsecondsPerCall(() => {
     const execution = telemetry.execution({ id: randomUUID(), caller, code, revision });
     for (let n = 0; n < CALLS_PER_EXECUTION; n++) {
-      const call = execution.call({ server: 'shop', tool: 'list_orders', decision: 'allow', policy: 'agents', revision });
+      const call = execution.call({
+        server: 'shop',
+        tool: 'list_orders',
+        decision: 'allow',
+        policy: 'agents',
+        revision,
+      });
       call.end({ outcome: 'success', bytes: 512 });
     }
     execution.end({ outcome: 'success', outputBytes: 64 });

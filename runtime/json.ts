@@ -81,3 +81,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 export function escapeLoneSurrogates(text: string): string {
   return text.replace(/\p{Surrogate}/gu, (half) => JSON.stringify(half).slice(1, -1));
 }
+
+export function deeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return (
+    depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((item) => deeperThan(depth - 1, item))
+  );
+}

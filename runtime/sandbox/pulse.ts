@@ -41,6 +41,10 @@ export class Pulse {
     return Atomics.compareExchange(this.#words, CLAIMED, previous, task) === previous;
   }
 
+  isClaimed(task: number): boolean {
+    return ((Atomics.load(this.#words, CLAIMED) - task) | 0) >= 0;
+  }
+
   /** Takes back the tasks up to `lastSent` that are not claimed yet, and says how many they are. */
   takeBack(lastSent: number): number {
     return (lastSent - Atomics.exchange(this.#words, CLAIMED, lastSent)) | 0;

@@ -81,7 +81,12 @@ const pool = [
     { used: sum(series('codemode_pool_parked_bytes')), limit: sum(series('codemode_pool_parked_limit_bytes')) },
   ),
   graph(
-    { title: 'Main thread use', description: 'Near 100%, add replicas: more workers do not help.', unit: 'percentunit', width: 6 },
+    {
+      title: 'Main thread use',
+      description: 'Near 100%, add replicas: more workers do not help.',
+      unit: 'percentunit',
+      width: 6,
+    },
     { '{{pod}}': rate(series('codemode_main_thread_busy_seconds_total'), 'namespace, pod') },
   ).max(1),
   graph(

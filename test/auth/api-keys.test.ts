@@ -21,7 +21,18 @@ test('a key is named for its file, whatever newline or BOM the file has', async 
 
 test('anything but the whole key as a bearer token is refused', async (t) => {
   const auth = await authenticator(t, { apiKeysDir: folderOf(t, { ci: 'secret' }) });
-  const headers = [undefined, '', 'Bearer', 'Bearer ', 'secret', 'Basic secret', 'Bearer secre', 'Bearer SECRET', 'Bearer secret x', 'Bearer ci'];
+  const headers = [
+    undefined,
+    '',
+    'Bearer',
+    'Bearer ',
+    'secret',
+    'Basic secret',
+    'Bearer secre',
+    'Bearer SECRET',
+    'Bearer secret x',
+    'Bearer ci',
+  ];
   for (const header of headers) assert.equal(auth.authenticate(header).status, 401, header);
 });
 
@@ -37,7 +48,10 @@ test('a key that cannot work stops the start, with its file and without its text
       return !error.message.includes('hunter');
     });
   }
-  await assert.rejects(authenticator(t, { apiKeysDir: join(folderOf(t, {}), 'missing') }), /Cannot read the folder.*missing/);
+  await assert.rejects(
+    authenticator(t, { apiKeysDir: join(folderOf(t, {}), 'missing') }),
+    /Cannot read the folder.*missing/,
+  );
 });
 
 test('keys follow a Secret that the kubelet updates by swapping a link', async (t) => {

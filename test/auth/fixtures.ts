@@ -32,8 +32,13 @@ export async function signingKey(kid, alg = 'ES256') {
 export async function startIssuer(t, alg = 'ES256') {
   const server = createServer((request, response) => {
     issuer.requests++;
-    const body = { '/.well-known/openid-configuration': issuer.document, '/keys': { keys: issuer.keys.map((key) => key.jwk) } }[request.url];
-    response.writeHead(issuer.down ? 500 : body ? 200 : 404, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+    const body = {
+      '/.well-known/openid-configuration': issuer.document,
+      '/keys': { keys: issuer.keys.map((key) => key.jwk) },
+    }[request.url];
+    response
+      .writeHead(issuer.down ? 500 : body ? 200 : 404, { 'content-type': 'application/json' })
+      .end(JSON.stringify(body));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   t.after(() => server.close());

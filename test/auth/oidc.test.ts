@@ -16,7 +16,9 @@ describe('OIDC tokens', { concurrency: true }, () => {
   for (const alg of ['RS256', 'PS256', 'ES256', 'EdDSA']) {
     test(`a token signed with ${alg} gives a user with groups and claims`, async (t) => {
       const { issuer, auth } = await setUp(t, alg);
-      const caller = await auth.check(await issuer.token({ groups: ['data'], aud: ['other', 'codemode-test'], team: 'x' }));
+      const caller = await auth.check(
+        await issuer.token({ groups: ['data'], aud: ['other', 'codemode-test'], team: 'x' }),
+      );
       assert.deepEqual([caller.subject, caller.groups, caller.claims.team], ['user:ada', ['data'], 'x']);
     });
   }
@@ -47,7 +49,10 @@ describe('OIDC tokens', { concurrency: true }, () => {
       [issuer.token({ sub: ['ada'] }), /sub claim is not valid/],
       [issuer.token({}, await signingKey('first')), /signature/],
       [issuer.token({}, sharedSecret), /must be signed with/],
-      [new UnsecuredJWT({ iss: issuer.url, aud: 'codemode-test', sub: 'ada', exp: now() + 60 }).encode(), /must be signed with/],
+      [
+        new UnsecuredJWT({ iss: issuer.url, aud: 'codemode-test', sub: 'ada', exp: now() + 60 }).encode(),
+        /must be signed with/,
+      ],
       ['a.b.c', /trusted issuer/],
     ];
     for (const [token, cause] of cases) {
@@ -57,7 +62,7 @@ describe('OIDC tokens', { concurrency: true }, () => {
     }
   });
 
-  test("a token from an issuer whose clock is a little ahead works at once", async (t) => {
+  test('a token from an issuer whose clock is a little ahead works at once', async (t) => {
     const { issuer, auth } = await setUp(t);
     assert.equal((await auth.check(await issuer.token({ nbf: now() + 20 }))).subject, 'user:ada');
   });
@@ -88,7 +93,9 @@ describe('OIDC tokens', { concurrency: true }, () => {
     const { issuer, auth } = await setUp(t);
     await auth.check(await issuer.token());
     const stranger = await signingKey('unknown');
-    const tokens = await Promise.all(Array.from({ length: 50 }, (_, n) => issuer.token({}, { ...stranger, kid: `k${n}` })));
+    const tokens = await Promise.all(
+      Array.from({ length: 50 }, (_, n) => issuer.token({}, { ...stranger, kid: `k${n}` })),
+    );
 
     issuer.requests = 0;
     const refusals = await Promise.all(tokens.map(auth.check));

@@ -29,7 +29,10 @@ describe('ServiceAccount tokens from a real API server', needs('etcd', 'kube-api
   async function inPod(t, options = {}, token?) {
     const folder = folderOf(t, { token: token ?? (await tokenOf('pool')), 'ca.crt': api.tls.cert });
     const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: new URL(api.url).port };
-    return { folder, ...(await authenticator(t, { serviceAccountAuth: true, serviceAccountDir: folder, env, ...options })) };
+    return {
+      folder,
+      ...(await authenticator(t, { serviceAccountAuth: true, serviceAccountDir: folder, env, ...options })),
+    };
   }
 
   test('a token for codemode gives the subject and groups that Kubernetes gives', async (t) => {

@@ -3,6 +3,7 @@ import { BREAK_ADDRESS, CONSTANTS_END, HEAP_START, STATIC_END, WASM_PAGE_BYTES }
 
 const STATIC_BYTES = STATIC_END - CONSTANTS_END;
 const STACK_STEP = 16 * KIB;
+const DEEP_STACK_BYTES = 384 * KIB;
 const CLEAN_STACK = Buffer.alloc(STACK_STEP);
 
 /** Copies `length` bytes between the memory at `address` and an image at `offset`, in one direction or the other. */
@@ -33,6 +34,11 @@ export class Heap {
     return STATIC_BYTES + this.#break - HEAP_START;
   }
 
+  /** Recursion takes heap as well as stack, and may use up either first. */
+  get hasRecursedDeeply(): boolean {
+    return !this.#isStackClean(HEAP_START - DEEP_STACK_BYTES);
+  }
+
   get #break(): number {
     return this.bytes.readUInt32LE(BREAK_ADDRESS);
   }
@@ -56,10 +62,14 @@ export class Heap {
     copy(this.bytes, HEAP_START, STATIC_BYTES, imageBytes - STATIC_BYTES);
   }
 
+  #isStackClean(end: number): boolean {
+    return CLEAN_STACK.compare(this.bytes, end - STACK_STEP, end) === 0;
+  }
+
   /** The stack is 5 MB and a script uses a few kB of it, so the wipe ends at the first stretch that is still clean. */
   #wipeStack(): void {
     for (let end = HEAP_START; end > STATIC_END; end -= STACK_STEP) {
-      if (CLEAN_STACK.compare(this.bytes, end - STACK_STEP, end) === 0) return;
+      if (this.#isStackClean(end)) return;
       this.bytes.fill(0, end - STACK_STEP, end);
     }
   }

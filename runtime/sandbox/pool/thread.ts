@@ -11,7 +11,7 @@ const ABORT_GRACE_MS = 100;
 export const JUDGING_LIMIT_MS = 2000;
 
 /** The engine checks its own stack in linear memory, and the native stack must outlast that one. */
-const NATIVE_STACK_MB = 16;
+const NATIVE_STACK_MB = 4;
 
 export interface ThreadEvents {
   /** It became ready or ended a task, so it can take more. */
@@ -90,11 +90,12 @@ export class Thread {
   /** The watchdog's round. */
   watch(now: number): void {
     const running = this.#numbers.find((number) => !this.#pulse.hasEnded(number));
-    if (running === undefined || this.state === 'closing') return;
+    // A task that is still being read in would be no quicker on another thread.
+    if (running === undefined || this.state === 'closing' || !this.#pulse.isClaimed(running)) return;
     if (this.#watches.task.elapsed(running, now) < LONG_MS) return;
     this.#takeBack();
     // Nothing more can start now, so only this task can be lost with the worker.
-    if (this.#numbers.at(-1) !== running || this.#pulse.hasEnded(running)) return;
+    if (this.#pulse.hasEnded(running)) return;
     this.state = 'long';
     const judging = this.#pulse.judging();
     if (this.#pulse.isAborted(running) && this.#watches.abort.elapsed(running, now) >= ABORT_GRACE_MS) {

@@ -2,12 +2,16 @@
 import { KIB } from '../../../api/limits.ts';
 import { messageOf } from '../../../api/log.ts';
 import { ERROR_CODES, type ErrorCode, type Failure } from '../../failure.ts';
+import { deeperThan } from '../../json.ts';
 import { extractMedia } from '../../result/media.ts';
 import { prepareScript } from '../../script/prepare.ts';
 import { SCRIPT_FILE, type GuestFailure } from '../bridge.ts';
 import { GuestError } from '../engine/context.ts';
+import type { Heap } from '../engine/heap.ts';
 import type { Finished, ScriptTask } from '../protocol.ts';
 
+/** The JSON parsers of many clients give up not far beyond this. */
+const MAX_RESULT_DEPTH = 500;
 const SCRIPT_POSITION = new RegExp(`[ (]${SCRIPT_FILE}:(\\d+):(\\d+)`, 'g');
 
 export function failed(failure: Failure): Finished {
@@ -46,7 +50,8 @@ export function outcomeOfFinish(
   const failure = failureJson ? explain(JSON.parse(failureJson) as GuestFailure, task) : undefined;
   if (!resultJson) return { type: 'finished', resultBytes: 0, failure };
   // The text is spliced into the report, and a script can bend the code that printed it.
-  JSON.parse(resultJson);
+  const result: unknown = JSON.parse(resultJson);
+  if (deeperThan(MAX_RESULT_DEPTH, result)) return failed(explain({ code: 'stack', message: '' }, task));
   const { json, media } = extractMedia(resultJson);
   const resultBytes = Buffer.byteLength(json);
   return {
@@ -58,18 +63,17 @@ export function outcomeOfFinish(
   };
 }
 
-function codeOf(error: unknown, exhausted: boolean): ErrorCode {
+function codeOf(error: unknown, heap: Heap): ErrorCode {
   const message = messageOf(error);
-  if (exhausted || message.endsWith('out of memory')) return 'memory';
+  if (heap.exhausted) return heap.hasRecursedDeeply ? 'stack' : 'memory';
+  if (message.endsWith('out of memory')) return 'memory';
   if (message.endsWith('stack overflow') || message === 'Maximum call stack size exceeded') return 'stack';
   return error instanceof GuestError && message.startsWith('SyntaxError') ? 'syntax' : 'exception';
 }
 
 /** Something was thrown out of the engine: a limit, a trap, or syntax that only the engine refuses. */
-export function outcomeOfThrow(error: unknown, exhausted: boolean, task: ScriptTask): Finished {
+export function outcomeOfThrow(error: unknown, heap: Heap, task: ScriptTask): Finished {
   const isGuest = error instanceof GuestError;
   const message = isGuest ? error.message : `The script broke its sandbox: ${messageOf(error)}`;
-  return failed(
-    explain({ code: codeOf(error, exhausted), message, stack: isGuest ? error.guestStack : undefined }, task),
-  );
+  return failed(explain({ code: codeOf(error, heap), message, stack: isGuest ? error.guestStack : undefined }, task));
 }

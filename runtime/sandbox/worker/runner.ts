@@ -45,7 +45,7 @@ export class Runner {
       end = this.#slice(engine, host, task);
       reusable = engine.heap.imageBytes <= LARGE_RUN_BYTES;
     } catch (error) {
-      end = outcomeOfThrow(error, engine.heap.exhausted, task);
+      end = outcomeOfThrow(error, engine.heap, task);
     }
     if (!reusable) this.#engines.delete(task.limits.memoryMb);
     return [host.takeEvents(), end];
