@@ -8,7 +8,7 @@ import type { Heap } from './heap.ts';
 import { instantiate, type Instance } from './instance.ts';
 import { CONSTANTS_END, REJECTION_TRACKER_OFFSET, VALUE_BYTES } from './layout.ts';
 
-/** Room for about 4,000 calls. The engine prints nested data in quadratic time, so deeper would be slow to refuse. */
+/** Room for about 6,000 calls. The engine prints nested data in quadratic time, so deeper would be slow to refuse. */
 const STACK_BYTES = 1 * MIB;
 const MAX_ARGUMENTS = 4;
 

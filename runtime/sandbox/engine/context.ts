@@ -37,9 +37,10 @@ export class Context {
     return this.#instance.ffi.QTS_GetFloat64(this.pointer, value);
   }
 
+  /** It fails only at a limit. If that is memory, the heap tells so. */
   readString(value: number): string {
     const chars = this.#instance.ffi.QTS_GetString(this.pointer, value);
-    if (chars === 0) throw new GuestError('InternalError: out of memory');
+    if (chars === 0) throw new GuestError('InternalError: stack overflow');
     const text = this.#bytes.toString('utf8', chars, this.#bytes.indexOf(0, chars));
     this.#instance.ffi.QTS_FreeCString(this.pointer, chars);
     return text;
