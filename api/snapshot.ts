@@ -38,6 +38,13 @@ export interface UpstreamConfig {
 /** The `unavailable` of an upstream that is off on purpose. */
 export const SUSPENDED = 'it is suspended';
 
+export interface CompiledRego {
+  module: string;
+  hasAllow: boolean;
+  /** The only arguments that it can read, where that is certain. */
+  reads?: string[];
+}
+
 export interface PolicyConfig {
   name: string;
   generation?: number;
@@ -46,7 +53,7 @@ export interface PolicyConfig {
   allow?: string[];
   deny: string[];
   limits: Partial<Limits>;
-  rego?: { module: string; hasAllow: boolean; hasDeny: boolean };
+  rego?: CompiledRego;
   /** Why it denies all that it covers. */
   invalid?: string;
 }

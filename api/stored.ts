@@ -44,7 +44,7 @@ const policy = z.strictObject({
     maxToolCalls: z.int().min(0).max(LIMIT_CEILINGS.maxToolCalls).optional(),
     maxOutputKb: z.int().min(1).max(LIMIT_CEILINGS.maxOutputKb).optional(),
   }),
-  rego: z.strictObject({ module: z.string(), hasAllow: z.boolean(), hasDeny: z.boolean() }).optional(),
+  rego: z.strictObject({ module: z.string(), hasAllow: z.boolean(), reads: strings.optional() }).optional(),
   invalid: z.string().optional(),
 });
 

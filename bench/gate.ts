@@ -87,7 +87,9 @@ function team(i: number, version: number): object {
   return policy(`team-${i}`, { subjects: [`group:team-${i}`], upstreams: [`server-${i}`], rego: source });
 }
 
-const upstreams = Array.from({ length: 500 }, (_, i) => upstream(`server-${i}`, { description: 'Issues and pull requests' }));
+const upstreams = Array.from({ length: 500 }, (_, i) =>
+  upstream(`server-${i}`, { description: 'Issues and pull requests' }),
+);
 const policies = Array.from({ length: POLICIES }, (_, i) => team(i, 1));
 const [, first] = await timed(() => rendered([...upstreams, ...policies]));
 const before = compiler.compiles;

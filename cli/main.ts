@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { messageOf } from '../api/log.ts';
 import { VERSION } from '../api/version.ts';
+import { checkCommand } from './check.ts';
 import { injectCommand } from './inject.ts';
 import { runCommand } from './run.ts';
 import { serveCommand } from './serve-flags.ts';
@@ -12,6 +13,7 @@ const program = new Command('codemode')
   .version(VERSION)
   .addCommand(serveCommand())
   .addCommand(runCommand())
+  .addCommand(checkCommand())
   .addCommand(injectCommand())
   .addCommand(typesCommand());
 

@@ -3,14 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { digest } from '../revision.ts';
+import type { CompiledRego } from '../snapshot.ts';
 import { ALIAS_PREFIX, REPLACED_BUILTINS } from './capabilities.ts';
 import { INPUT_SCHEMA } from './input.ts';
 import { runOpa } from './opa.ts';
 import { errorAt, outlineOf, type Located, type ParsedModule, type RegoError } from './outline.ts';
 
-export type Build =
-  | { module: string; hasAllow: boolean; hasDeny: boolean; wasm: Uint8Array }
-  | { reason: 'InvalidRego'; errors: RegoError[] };
+export type Build = (CompiledRego & { wasm: Uint8Array }) | { reason: 'InvalidRego'; errors: RegoError[] };
 
 /** One evaluation gives both rules, each as a list that is empty where the rule is undefined. */
 const ENTRYPOINT = `package codemode
@@ -66,7 +65,7 @@ async function buildIn(folder: string): Promise<Build> {
 
 interface OpaError extends Located {
   message: string;
-  details?: { want?: unknown };
+  details?: { oneOf?: unknown[] };
 }
 
 function refusal(output: string): Build {
@@ -76,7 +75,8 @@ function refusal(output: string): Build {
   return { reason: 'InvalidRego', errors: errors.map((error) => errorAt(error, error.message + hintFor(error))) };
 }
 
-function hintFor({ message }: OpaError): string {
+function hintFor({ message, details }: OpaError): string {
+  if (details?.oneOf?.length) return ` (expected one of: ${details.oneOf.join(', ')})`;
   return message.startsWith('undefined function') ? ' (not every built-in can run in WebAssembly)' : '';
 }
 

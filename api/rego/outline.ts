@@ -1,4 +1,5 @@
 /** What a module defines and refers to, from the syntax tree that `opa parse` prints. */
+import type { CompiledRego } from '../snapshot.ts';
 
 export interface RegoError {
   message: string;
@@ -15,10 +16,15 @@ interface Term extends Located {
   value?: unknown;
 }
 
+interface Rule extends Located {
+  head: { ref: Term[]; args?: Term[] };
+}
+
 export interface ParsedModule {
   package: Located & { path: Term[] };
   annotations?: Array<Located & { schemas?: unknown }>;
-  rules?: Array<Located & { head: { ref: Term[]; args?: Term[] } }>;
+  imports?: unknown;
+  rules?: Rule[];
 }
 
 const PACKAGE = ['data', 'mcp', 'tools'];
@@ -27,40 +33,57 @@ export function errorAt({ location }: Located, message: string): RegoError {
   return { message, line: location?.row || undefined, column: location?.col || undefined };
 }
 
-export function outlineOf(module: ParsedModule): { hasAllow: boolean; hasDeny: boolean; errors: RegoError[] } {
-  const { path } = module.package;
-  const decisions = (module.rules ?? []).filter(({ head }) => ['allow', 'deny'].includes(String(head.ref[0]?.value)));
-  const defines = (name: string): boolean => decisions.some(({ head }) => head.ref[0]?.value === name);
+export function outlineOf(module: ParsedModule): Omit<CompiledRego, 'module'> & { errors: RegoError[] } {
+  const hasAllow = decisionsOf(module).some(({ head }) => head.ref[0]?.value === 'allow');
+  return { hasAllow, reads: argumentsRead(module), errors: errorsOf(module) };
+}
 
-  const errors: RegoError[] = [];
+function decisionsOf({ rules = [] }: ParsedModule): Rule[] {
+  return rules.filter(({ head }) => head.ref[0]?.value === 'allow' || head.ref[0]?.value === 'deny');
+}
+
+function errorsOf(module: ParsedModule): RegoError[] {
+  const { path } = module.package;
   if (path.length !== PACKAGE.length || leavesPackage(path))
-    errors.push(errorAt(module.package, 'the package must be mcp.tools'));
-  else if (decisions.length === 0) errors.push(errorAt(module.package, 'there must be a rule named allow or deny'));
-  else
-    errors.push(
-      ...dataReferences(module).map((term) =>
-        errorAt(term, 'there is no data document; define the value in this module'),
-      ),
-    );
-  for (const rule of decisions.filter(({ head }) => head.args?.length)) {
-    errors.push(errorAt(rule, 'allow and deny must be rules, not functions'));
-  }
+    return [errorAt(module.package, 'the package must be mcp.tools')];
+  const decisions = decisionsOf(module);
+  if (decisions.length === 0) return [errorAt(module.package, 'there must be a rule named allow or deny')];
+
+  const functions = decisions.filter(({ head }) => head.args?.length);
+  // These are always undefined, so a `deny` that relied on one would never fire.
+  const absentData = usesOf('data', [module.imports, module.rules]).filter(leavesPackage);
   // The compiler would follow a schema's $ref into its own files.
-  for (const annotation of (module.annotations ?? []).filter(({ schemas }) => schemas)) {
-    errors.push(errorAt(annotation, 'schemas annotations are not supported; input is checked against a fixed schema'));
-  }
-  return { hasAllow: defines('allow'), hasDeny: defines('deny'), errors };
+  const withSchemas = (module.annotations ?? []).filter(({ schemas }) => schemas);
+  return [
+    ...functions.map((rule) => errorAt(rule, 'allow and deny must be rules, not functions')),
+    ...absentData.map(([data]) => errorAt(data!, 'there is no data document; define the value in this module')),
+    ...withSchemas.map((annotation) => errorAt(annotation, 'schemas annotations are not supported')),
+  ];
 }
 
 function leavesPackage(path: Term[]): boolean {
   return PACKAGE.some((name, index) => path[index]?.value !== name);
 }
 
-/** These are always undefined, so a `deny` that relied on one would never fire. */
-function dataReferences(node: unknown): Term[] {
+/** Undefined unless every use of `input` names the field it reads, and within `arguments` the argument too. */
+function argumentsRead(module: ParsedModule): string[] | undefined {
+  const names = new Set<string>();
+  for (const [, field, argument] of usesOf('input', [module.imports, module.rules])) {
+    if (field?.type !== 'string') return undefined;
+    if (field.value !== 'arguments') continue;
+    if (argument?.type !== 'string') return undefined;
+    names.add(argument.value as string);
+  }
+  return [...names].sort();
+}
+
+/** Each use of a variable, with the path that follows it. */
+function usesOf(variable: string, node: unknown): Term[][] {
   if (typeof node !== 'object' || node === null) return [];
+  const isVariable = (term?: Term): boolean => term?.type === 'var' && term.value === variable;
   const { type, value } = node as Term;
-  const path = type === 'ref' ? (value as Term[]) : [];
-  if (path[0]?.type === 'var' && path[0].value === 'data' && leavesPackage(path)) return [node];
-  return Object.values(node).flatMap(dataReferences);
+  if (isVariable(node)) return [[node]];
+  if (type === 'ref' && isVariable((value as Term[])[0]))
+    return [value as Term[], ...usesOf(variable, (value as Term[]).slice(1))];
+  return Object.values(node).flatMap((child) => usesOf(variable, child));
 }

@@ -42,6 +42,12 @@ export function isTooDeep(value: unknown, depth: number = MAX_DEPTH): boolean {
 
 const ESCAPE = /\\\\|\\ud[89a-f]../g;
 
+/** The same arguments as Rego must see them, and so as they must be sent. */
+export function forRego(args: Arguments): Arguments {
+  const json = wellFormed(args.json);
+  return json === args.json ? args : { json, value: parseJson(json) as Arguments['value'] };
+}
+
 /** Replaces each half of a surrogate pair with U+FFFD, as `opa` does. `JSON.stringify` escapes no whole pair. */
 export function wellFormed(json: string): string {
   if (!json.includes('\\ud')) return json;

@@ -1,5 +1,5 @@
 import { matcher, type Matcher } from '../../api/pattern.ts';
-import { grantsOf, type PolicyConfig, type UpstreamConfig } from '../../api/snapshot.ts';
+import { grantsOf, type CompiledRego, type PolicyConfig, type UpstreamConfig } from '../../api/snapshot.ts';
 
 export type Via = 'script' | 'proxy';
 
@@ -13,7 +13,7 @@ interface List {
 export class Coverage {
   readonly upstream: UpstreamConfig;
   /** Each of these must agree to a call. */
-  readonly regos: PolicyConfig[];
+  readonly regos: Array<CompiledRego & { name: string }>;
   /** While there is one, every call is denied. */
   readonly invalid?: PolicyConfig;
 
@@ -23,7 +23,7 @@ export class Coverage {
 
   constructor(upstream: UpstreamConfig, policies: PolicyConfig[]) {
     this.upstream = upstream;
-    this.regos = policies.filter(({ rego }) => rego);
+    this.regos = policies.flatMap(({ name, rego }) => (rego ? { name, ...rego } : []));
     this.invalid = policies.find(({ invalid }) => invalid !== undefined);
     this.#grants = listsOf(policies, grantsOf);
     this.#denials = listsOf(policies, ({ deny }) => deny);

@@ -5,11 +5,11 @@ import type { Catalog } from '../catalog/catalog.ts';
 import { signature } from '../catalog/declarations.ts';
 import type { Failure } from '../failure.ts';
 import { Rules, type Access } from './access.ts';
-import { readArguments, wellFormed } from './arguments.ts';
+import { forRego, readArguments, type Arguments } from './arguments.ts';
 import type { Call, Refused, Verdict } from './call.ts';
 import type { Coverage } from './coverage.ts';
 import { RegoEngine } from './rego/engine.ts';
-import { regoInput } from './rego/input.ts';
+import { RegoInput } from './rego/input.ts';
 import { objectionOf } from './rego/objection.ts';
 import { Validator } from './schema/validator.ts';
 
@@ -54,32 +54,35 @@ export class Judge {
     if (refusal) return refusal;
 
     const checked = this.#validate(target, call.argumentsJson);
-    if (typeof checked !== 'string') return refuse(target, 'invalid', checked);
-    return this.#decide(call, target, coverage, checked);
+    if ('code' in checked) return refuse(target, 'invalid', checked);
+    if (coverage.regos.length === 0) return allow(target, coverage, checked);
+
+    const args = forRego(checked);
+    return this.#consultRego(call, target, coverage, args) ?? allow(target, coverage, args);
   }
 
-  /** Gives the text to judge and send. */
-  #validate({ server, tool }: Target, text: string): string | Failure {
+  #validate({ server, tool }: Target, text: string): Arguments | Failure {
     this.#validator ??= new Validator();
     this.#onPhase('validating', server, tool.name);
-    const read = readArguments(text);
-    if ('code' in read) return read.code === 'invalid_arguments' ? misuse(server, tool, read.message) : read;
-    const fault = this.#validator.check(tool.inputSchema, read.value);
-    return fault === undefined ? read.json : misuse(server, tool, `Invalid arguments: ${fault}.`);
+    const args = readArguments(text);
+    if ('code' in args) return args.code === 'invalid_arguments' ? misuse(server, tool, args.message) : args;
+    const fault = this.#validator.check(tool.inputSchema, args.value);
+    return fault === undefined ? args : misuse(server, tool, `Invalid arguments: ${fault}.`);
   }
 
-  #decide(call: Call, target: Target, coverage: Coverage, json: string): Verdict {
-    const { server, tool } = target;
-    const argumentsJson = coverage.regos.length > 0 ? wellFormed(json) : json;
-    let input: ArrayBuffer | undefined;
-    for (const { name, rego } of coverage.regos) {
-      this.#onPhase('policy', server, tool.name);
-      input ??= regoInput(call, server, tool, argumentsJson, this.#now());
-      const objection = objectionOf(this.#rego.evaluate(rego!.module, input), rego!.hasAllow);
+  #consultRego(call: Call, target: Target, { regos }: Coverage, args: Arguments): Refused | undefined {
+    const input = new RegoInput(call, target.server, target.tool, args, this.#now());
+    for (const { name, module, hasAllow, reads } of regos) {
+      this.#onPhase('policy', target.server, target.tool.name);
+      const objection = objectionOf(this.#rego.evaluate(module, input.bytes(reads)), hasAllow);
       if (objection) return deny(target, objection.decision, `Policy "${name}" ${objection.text}`, name);
     }
-    return { allowed: true, server, tool: tool.name, argumentsJson, policy: coverage.grantedBy(tool.name) };
+    return undefined;
   }
+}
+
+function allow({ server, tool }: Target, coverage: Coverage, { json }: Arguments): Verdict {
+  return { allowed: true, server, tool: tool.name, argumentsJson: json, policy: coverage.grantedBy(tool.name) };
 }
 
 /** The note does not depend on what was asked for, so it tells nothing of what is hidden. */

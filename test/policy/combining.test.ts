@@ -223,6 +223,13 @@ describe('Rego', needs('opa'), () => {
     assert.equal(outcome('hr/get_salary', { text, last: 'é'.repeat(6) }), 'too_large');
   });
 
+  test('an argument too dense to evaluate is denied only by a policy that reads it', async () => {
+    const { call, outcome } = await gate(policy('p', { rego: rego('allow if count(input.arguments.ids) > 0') }));
+    const dense = Array(1_000_000).fill(0);
+    assert.equal(outcome('hr/get_salary', { ids: [1], dense }), 'allowed');
+    assert.match(call('hr/get_salary', { ids: dense }).failure.message, /ran out of memory/);
+  });
+
   test('the next call is judged by the newest policy', async () => {
     const { judge, outcome } = await gate(policy('p', { rego: onlyIssues }));
     assert.equal(outcome('github/get_issue'), 'allowed');

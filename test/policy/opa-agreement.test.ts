@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { describe, test } from 'node:test';
 import fc from 'fast-check';
-import { regoInput } from '#runtime/gate/rego/input';
+import { RegoInput } from '#runtime/gate/rego/input';
 import { stringifyJson } from '#runtime/json';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
@@ -21,7 +21,9 @@ const CONTEXT = {
 const QUERY = `[[[a | a := data.mcp.tools.allow with input as i], [d | d := data.mcp.tools.deny with input as i]] | some i in input]`;
 
 function opaEval(source, cases) {
-  const inputs = cases.map((args) => Buffer.from(regoInput(CONTEXT, 'app', TOOL, stringifyJson(args), NOW)).toString());
+  const inputs = cases.map((args) =>
+    Buffer.from(new RegoInput(CONTEXT, 'app', TOOL, { json: stringifyJson(args) }, NOW).bytes()).toString(),
+  );
   const cwd = folderWith({ 'policy.rego': source });
   const flags = ['eval', '--format', 'raw', '--stdin-input', '--data', 'policy.rego', QUERY];
   return JSON.parse(execFileSync('opa', flags, { cwd, input: `[${inputs.join()}]`, encoding: 'utf8' }));
@@ -106,12 +108,35 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
     assert.ok(allowed > 5 && allowed < VALUES.length - 5);
   });
 
+  test('on large arguments, by whatever route a policy reads them', async () => {
+    const routes = [
+      'deny contains "x" if input.arguments.a == 1',
+      'deny contains "x" if input.arguments[input.arguments.key] == 1',
+      'deny contains "x" if object.get(input, ["arguments", "a"], 0) == 1',
+      'deny contains "x" if input[_].a == 1',
+      'deny contains "x" if { some value in input.arguments; value == 1 }',
+      'deny contains $"x{input.arguments.a}" if input.arguments.key',
+      'import input as request\ndeny contains "x" if request.arguments.a == 1',
+      'import input.arguments\ndeny contains "x" if arguments.a == 1',
+    ];
+    const padding = 'p'.repeat(5000);
+    for (const rules of routes)
+      assert.equal(await assertAgreement(rules, [{ padding, key: 'a', a: 1 }, { padding }]), 1);
+  });
+
   test('on comparing values, large integers included', () =>
     assertAgreement(showing('a == b', 'a < b', 'a >= b', 'a in [b]', 'count({a, b})', 'max([a, b])'), pairs(VALUES)));
 
   test('on arithmetic within 64 bits', () => {
     const numbers = [1, -1, 2, 7, 100, 0.5, -2.5, 2n ** 53n + 1n, 1234567890123456789n];
-    const calls = ['a + b > 100', 'a - b == 0', 'a * b < 7', 'a / b >= 2', 'a + 1 == 1234567890123456790', 'round(a) == b'];
+    const calls = [
+      'a + b > 100',
+      'a - b == 0',
+      'a * b < 7',
+      'a / b >= 2',
+      'a + 1 == 1234567890123456790',
+      'round(a) == b',
+    ];
     return assertAgreement(showing(...calls), pairs(numbers));
   });
 
@@ -145,14 +170,41 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
   });
 
   test('on globs, newlines included', () => {
-    const globs = ['*', '**', 'a*', '*.b', 'a.?', '{a,b}*', '[a-c]', '[!a]b', '[ab]*', 'a\\*', '{a,{b,c}}.b', 'a,b', '/a/**', '/a/*', ''];
+    const globs = [
+      '*',
+      '**',
+      'a*',
+      '*.b',
+      'a.?',
+      '{a,b}*',
+      '[a-c]',
+      '[!a]b',
+      '[ab]*',
+      'a\\*',
+      '{a,{b,c}}.b',
+      'a,b',
+      '/a/**',
+      '/a/*',
+      '',
+    ];
     const texts = ['', 'a', 'b', 'ab', 'a.b', 'c.b', 'a*', 'a,b', '/a/b', '/a/b/c\n', 'a\nb', 'é'];
     const calls = ['[]', 'null', '["/", "."]'].map((separators) => `glob.match(a, ${separators}, b)`);
-    return assertAgreement(showing(...calls), globs.flatMap((a) => texts.map((b) => ({ a, b }))));
+    return assertAgreement(
+      showing(...calls),
+      globs.flatMap((a) => texts.map((b) => ({ a, b }))),
+    );
   });
 
   test('on address ranges, also inside functions and with mapped IPv4', () => {
-    const ranges = ['10.0.0.0/8', '10.1.2.3/16', '0.0.0.0/0', '::/0', '::ffff:10.0.0.0/104', 'fe80::/10', '10.0.0.0/33'];
+    const ranges = [
+      '10.0.0.0/8',
+      '10.1.2.3/16',
+      '0.0.0.0/0',
+      '::/0',
+      '::ffff:10.0.0.0/104',
+      'fe80::/10',
+      '10.0.0.0/33',
+    ];
     const addresses = ['10.1.2.3', '11.0.0.1', '010.1.2.3', '::1', '::ffff:10.1.2.3', '::ffff:a01:203', 'fe80::1', 'x'];
     const inside = 'inside(range, addresses) if every address in addresses { net.cidr_contains(range, address) }';
     const rules = showing('net.cidr_contains(a, b)', 'net.cidr_intersects(a, b)', 'inside(a, [b])');
@@ -160,12 +212,23 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
   });
 
   test('on JSON and base64', () => {
-    const calls = ['json.marshal', 'json.unmarshal', 'json.is_valid', 'base64.is_valid', 'base64.decode', 'base64url.decode'];
+    const calls = [
+      'json.marshal',
+      'json.unmarshal',
+      'json.is_valid',
+      'base64.is_valid',
+      'base64.decode',
+      'base64url.decode',
+    ];
     const texts = ['YQ', 'YQ=', 'YQ==', 'YW\nI=', 'Pz4-', 'Pz4+', '<&>', ' [12345678901234567890] ', '{"a": 1} x'];
-    return assertAgreement(showing(...calls.map((name) => `${name}(a)`)), singles([...texts, '', '10.1.2.3', ...OTHERS]));
+    return assertAgreement(
+      showing(...calls.map((name) => `${name}(a)`)),
+      singles([...texts, '', '10.1.2.3', ...OTHERS]),
+    );
   });
 
-  test('on how values print', () => assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}'), singles(VALUES)));
+  test('on how values print', () =>
+    assertAgreement(showing('a', '{a, 1, "z"}', '{a: set(), "k": {2}}'), singles(VALUES)));
 
   test('on sprintf', () => {
     const part = (...choices) => fc.constantFrom(...choices);

@@ -45,8 +45,8 @@ describe('compiling Rego', needs('opa'), () => {
       # title: Anything goes
       allow if { input.arguments.a.b[0] == input.caller.claims.c; input.annotations.d; input.execution.calls.e.f > 1; print("x") }
       deny if data.mcp.tools.allow`;
-    const { hasAllow, hasDeny } = await compiler.compile(rego(rules).replaceAll(/^ +/gm, '').replaceAll('\n', '\r\n'));
-    assert.deepEqual([hasAllow, hasDeny], [true, true]);
+    const { hasAllow, reads } = await compiler.compile(rego(rules).replaceAll(/^ +/gm, '').replaceAll('\n', '\r\n'));
+    assert.deepEqual([hasAllow, reads], [true, ['a']]);
   });
 
   test('an annotation cannot make the compiler read a file or an address', async (t) => {
@@ -62,12 +62,19 @@ describe('compiling Rego', needs('opa'), () => {
 
   test('every built-in that compiles can run', async () => {
     const { builtins } = JSON.parse(execFileSync('opa', ['capabilities', '--current'], { encoding: 'utf8' }));
-    const callable = builtins.filter(({ name, decl }) => BUILTINS.has(name) && decl.args && !/^(eq|assign|internal\.print)$/.test(name));
-    const rules = callable.map(({ name, decl }) => `deny contains ${name}(${decl.args.map((_, i) => `input.arguments.a${i}`)})`);
+    const callable = builtins.filter(
+      ({ name, decl }) => BUILTINS.has(name) && decl.args && !/^(eq|assign|internal\.print)$/.test(name),
+    );
+    const rules = callable.map(
+      ({ name, decl }) => `deny contains ${name}(${decl.args.map((_, i) => `input.arguments.a${i}`)})`,
+    );
     const { wasm, errors } = await compiler.compile(rego(rules.join('\n')));
     assert.equal(errors, undefined);
 
-    const { wasmInstance: { exports }, mem } = instantiate(new WebAssembly.Module(wasm), 1 << 20, 1 << 20);
+    const {
+      wasmInstance: { exports },
+      mem,
+    } = instantiate(new WebAssembly.Module(wasm), 1 << 20, 1 << 20);
     const start = exports.opa_json_dump(exports.builtins());
     const memory = Buffer.from(mem.buffer);
     const wanted = Object.keys(JSON.parse(memory.toString('utf8', start, memory.indexOf(0, start))));
@@ -85,11 +92,17 @@ describe('compiling Rego', needs('opa'), () => {
 
   test('without opa, Rego says how to get it, lists work, and installing it is enough', async () => {
     const own = new RegoCompiler();
-    const input = { resources: [policy('a', { rego: rego('allow := true') }), policy('b', { allow: ['*'] })], secrets: [] };
+    const input = {
+      resources: [policy('a', { rego: rego('allow := true') }), policy('b', { allow: ['*'] })],
+      secrets: [],
+    };
     const { PATH } = process.env;
     process.env.PATH = folderWith();
     const { statuses } = await render(input, own).finally(() => (process.env.PATH = PATH));
-    assert.deepEqual(statuses.map(({ reason }) => reason), ['CompilerUnavailable', 'Accepted']);
+    assert.deepEqual(
+      statuses.map(({ reason }) => reason),
+      ['CompilerUnavailable', 'Accepted'],
+    );
     assert.match(statuses[0].message, /needs the opa program.*Install it/);
     assert.equal((await render(input, own)).statuses[0].reason, 'Accepted');
   });

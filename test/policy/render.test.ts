@@ -28,7 +28,10 @@ test('each mistake in a resource is reported with its path', async () => {
     [{ ...policy('p'), apiVersion: 'codemode.dev/v1' }, /^apiVersion: /],
     [policy('p', { deny: null }), /^spec\.deny: is empty/],
     [policy('p', { deny: ['get_secret, delete_repository'] }), /^spec\.deny\[0\]: must be one tool name/],
-    [policy('p', { limits: { memoryMb: 8, timeout: '11m' } }), /^spec\.limits\.memoryMb: .*16; spec\.limits\.timeout: .*10m/],
+    [
+      policy('p', { limits: { memoryMb: 8, timeout: '11m' } }),
+      /^spec\.limits\.memoryMb: .*16; spec\.limits\.timeout: .*10m/,
+    ],
   ];
   for (const [resource, expected] of mistakes) {
     const [status] = (await rendered([resource])).statuses;
@@ -40,25 +43,54 @@ test('each mistake in a resource is reported with its path', async () => {
 
 test('one bad resource does not stop the others, whatever it holds', async () => {
   const survives = fc.asyncProperty(fc.jsonValue(), fc.jsonValue(), async (whole, spec) => {
-    const { config, statuses } = await rendered([whole, { ...upstream('bad'), spec }, { ...policy('bad'), spec }, upstream('good')]);
-    assert.deepEqual(statuses.map(({ accepted }) => accepted), [false, false, false, true]);
-    assert.deepEqual(config.snapshot.upstreams.map(({ name }) => name), ['good']);
+    const { config, statuses } = await rendered([
+      whole,
+      { ...upstream('bad'), spec },
+      { ...policy('bad'), spec },
+      upstream('good'),
+    ]);
+    assert.deepEqual(
+      statuses.map(({ accepted }) => accepted),
+      [false, false, false, true],
+    );
+    assert.deepEqual(
+      config.snapshot.upstreams.map(({ name }) => name),
+      ['good'],
+    );
   });
   await fc.assert(survives, { seed: 1 });
 });
 
 test('resources that share a name are all refused', async () => {
-  const { config, statuses } = await rendered([upstream('a'), upstream('a'), policy('a'), policy('a', { allow: ['*'] })]);
-  assert.deepEqual(statuses.map(({ reason }) => reason), Array(4).fill('DuplicateName'));
+  const { config, statuses } = await rendered([
+    upstream('a'),
+    upstream('a'),
+    policy('a'),
+    policy('a', { allow: ['*'] }),
+  ]);
+  assert.deepEqual(
+    statuses.map(({ reason }) => reason),
+    Array(4).fill('DuplicateName'),
+  );
   assert.deepEqual(config.snapshot.upstreams, []);
   assert.ok(config.snapshot.policies.every(({ invalid }) => invalid));
 });
 
 test('the stored bytes depend on content, and not on order', async () => {
-  const resources = [withBearer, upstream('b'), upstream('c'), policy('x', { allow: ['a'] }), policy('y'), policy('y', { z: 1 })];
+  const resources = [
+    withBearer,
+    upstream('b'),
+    upstream('c'),
+    policy('x', { allow: ['a'] }),
+    policy('y'),
+    policy('y', { z: 1 }),
+  ];
   const secrets = [secret('github', TOKEN)];
   const { config } = await rendered(resources, secrets);
-  for (const shuffled of fc.sample(fc.shuffledSubarray(resources, { minLength: resources.length }), { seed: 1, numRuns: 20 })) {
+  for (const shuffled of fc.sample(fc.shuffledSubarray(resources, { minLength: resources.length }), {
+    seed: 1,
+    numRuns: 20,
+  })) {
     assert.deepEqual(encodeConfig((await rendered(shuffled, secrets)).config), encodeConfig(config));
   }
   const edited = await rendered(resources.with(3, policy('x', { allow: ['b'] })), secrets);
@@ -66,15 +98,28 @@ test('the stored bytes depend on content, and not on order', async () => {
 });
 
 test('a suspended upstream is not dialled, and its credential is not handed out', async () => {
-  const { config, statuses } = await rendered([upstream('github', { ...withBearer.spec, suspend: true })], [secret('github', TOKEN)]);
-  assert.deepEqual([statuses[0].reason, config.snapshot.upstreams[0].unavailable, config.credentials], ['Suspended', 'it is suspended', {}]);
+  const { config, statuses } = await rendered(
+    [upstream('github', { ...withBearer.spec, suspend: true })],
+    [secret('github', TOKEN)],
+  );
+  assert.deepEqual(
+    [statuses[0].reason, config.snapshot.upstreams[0].unavailable, config.credentials],
+    ['Suspended', 'it is suspended', {}],
+  );
 });
 
 describe('Secrets', () => {
   test('a credential carries its origins, and is in neither the snapshot nor a status', async () => {
-    const headers = [{ name: 'X-Key', secretKeyRef }, { name: 'X-Team', value: 'data' }, { name: 'Cookie', value: TOKEN }];
+    const headers = [
+      { name: 'X-Key', secretKeyRef },
+      { name: 'X-Team', value: 'data' },
+      { name: 'Cookie', value: TOKEN },
+    ];
     const origins = ' https://MCP.example.com:443/ , https://b.example.com';
-    const { config, statuses } = await rendered([upstream('github', { ...withBearer.spec, headers })], [secret('github', `${TOKEN}\n`, origins)]);
+    const { config, statuses } = await rendered(
+      [upstream('github', { ...withBearer.spec, headers })],
+      [secret('github', `${TOKEN}\n`, origins)],
+    );
     const both = ['https://b.example.com', ORIGIN];
     assert.deepEqual(config.credentials.github.headers, {
       authorization: { value: `Bearer ${TOKEN}`, origins: both },
@@ -91,7 +136,10 @@ describe('Secrets', () => {
     ['SecretNotLabelled', { ...good, metadata: { ...good.metadata, labels: undefined } }],
     ['SecretNotLabelled', { ...good, metadata: { ...good.metadata, labels: { 'codemode.dev/credential': 'false' } } }],
     ['OriginNotAllowed', { ...good, metadata: { ...good.metadata, annotations: undefined } }],
-    ...['*', 'http://mcp.example.com', `${ORIGIN}:8443`, `${ORIGIN}.test`, `${ORIGIN}/other`].map((origins) => ['OriginNotAllowed', secret('github', TOKEN, origins)]),
+    ...['*', 'http://mcp.example.com', `${ORIGIN}:8443`, `${ORIGIN}.test`, `${ORIGIN}/other`].map((origins) => [
+      'OriginNotAllowed',
+      secret('github', TOKEN, origins),
+    ]),
     ['SecretKeyNotFound', { ...good, data: {} }],
     ['SecretInvalid', secret('github', `${TOKEN}\nX-Other: 1`)],
     ['SecretInvalid', secret('github', '')],
@@ -108,9 +156,12 @@ describe('Secrets', () => {
 
   test("with OAuth, the Secret must allow both the token URL's origin and the upstream's", async () => {
     const login = 'https://login.example.com';
-    const resource = upstream('github', { auth: { clientCredentials: { tokenUrl: `${login}/token`, clientId: 'id', secretKeyRef } } });
+    const resource = upstream('github', {
+      auth: { clientCredentials: { tokenUrl: `${login}/token`, clientId: 'id', secretKeyRef } },
+    });
     const renderFor = (origins) => rendered([resource], [secret('github', TOKEN, origins)]);
-    for (const origins of [ORIGIN, login]) assert.equal((await renderFor(origins)).statuses[0].reason, 'OriginNotAllowed');
+    for (const origins of [ORIGIN, login])
+      assert.equal((await renderFor(origins)).statuses[0].reason, 'OriginNotAllowed');
     const { oauth } = (await renderFor(`${ORIGIN},${login}`)).config.credentials.github;
     assert.deepEqual(oauth.clientSecret, { value: TOKEN, origins: [login, ORIGIN] });
   });

@@ -10,8 +10,13 @@ const FIXTURE = new URL('../fixtures/stored-v1/', import.meta.url);
 const v1 = Object.fromEntries(readdirSync(FIXTURE).map((name) => [name, readFileSync(new URL(name, FIXTURE))]));
 
 function filesOf({ configMap, secret }) {
-  const decode = (data, encoding) => Object.entries<string>(data).map(([key, text]) => [key, Buffer.from(text, encoding)]);
-  return Object.fromEntries([...decode(configMap.data, 'utf8'), ...decode(configMap.binaryData, 'base64'), ...decode(secret.data, 'base64')]);
+  const decode = (data, encoding) =>
+    Object.entries<string>(data).map(([key, text]) => [key, Buffer.from(text, encoding)]);
+  return Object.fromEntries([
+    ...decode(configMap.data, 'utf8'),
+    ...decode(configMap.binaryData, 'base64'),
+    ...decode(secret.data, 'base64'),
+  ]);
 }
 
 function edited(edit) {
@@ -38,28 +43,45 @@ test('a version 1 snapshot opens, keeps its revision, and decides as it did', ()
 
 test('what is stored comes back the same', needs('opa'), async () => {
   const auth = { bearer: { secretKeyRef: { name: 's', key: 'token' } } };
-  const policies = ['a', 'b', 'a'].map((tool, i) => policy(`p${i}`, { rego: rego(`allow if input.tool == "${tool}"`) }));
-  const { config } = await rendered([upstream('constructor', { auth }), ...policies, policy('bad', { x: 1 })], [secret('s', 't')]);
+  const policies = ['a', 'b', 'a'].map((tool, i) =>
+    policy(`p${i}`, { rego: rego(`allow if input.tool == "${tool}"`) }),
+  );
+  const { config } = await rendered(
+    [upstream('constructor', { auth }), ...policies, policy('bad', { x: 1 })],
+    [secret('s', 't')],
+  );
   const stored = encodeConfig(config);
   const files = filesOf(stored);
   assert.deepEqual(encodeConfig({ snapshot: decodeSnapshot(files), credentials: decodeCredentials(files) }), stored);
 });
 
 test('500 upstreams and 100 Rego policies take under half a ConfigMap', needs('opa'), async () => {
-  const sources = ['startswith(input.tool, "a")', 'regex.match("^a", input.tool)'].map((body) => rego(`allow if ${body}`));
-  const upstreams = Array.from({ length: 500 }, (_, i) => upstream(`server-${i}`, { description: 'Issues and pull requests' }));
+  const sources = ['startswith(input.tool, "a")', 'regex.match("^a", input.tool)'].map((body) =>
+    rego(`allow if ${body}`),
+  );
+  const upstreams = Array.from({ length: 500 }, (_, i) =>
+    upstream(`server-${i}`, { description: 'Issues and pull requests' }),
+  );
   const { config } = await rendered([...upstreams, ...sources.map((source, i) => policy(`p${i}`, { rego: source }))]);
   // Compiling a hundred takes too long for a test, so these differ from two real modules in every 500th byte. The
   // benchmark compiles them all.
   const real = Object.values<Uint8Array>(config.snapshot.modules);
-  const variants = Array.from({ length: 100 }, (_, i) => [`m${i}`, real[i % 2].map((byte, at) => (at % 500 === 0 ? i : byte))]);
-  const files = filesOf(encodeConfig({ ...config, snapshot: { ...config.snapshot, modules: Object.fromEntries(variants) } }));
+  const variants = Array.from({ length: 100 }, (_, i) => [
+    `m${i}`,
+    real[i % 2].map((byte, at) => (at % 500 === 0 ? i : byte)),
+  ]);
+  const files = filesOf(
+    encodeConfig({ ...config, snapshot: { ...config.snapshot, modules: Object.fromEntries(variants) } }),
+  );
   assert.ok(files['snapshot.json'].length + files['modules.br'].length < 512 * 1024);
 });
 
 test('a stored snapshot cannot name a command, open a server or pass a limit', () => {
   const edits = [
-    [({ upstreams }) => (upstreams[0].endpoint = { transport: 'stdio', command: 'sh', args: [], env: {} }), /endpoint\.transport/],
+    [
+      ({ upstreams }) => (upstreams[0].endpoint = { transport: 'stdio', command: 'sh', args: [], env: {} }),
+      /endpoint\.transport/,
+    ],
     [({ upstreams }) => (upstreams[0].endpoint.command = 'sh'), /endpoint\.command: unknown field/],
     [({ upstreams }) => (upstreams[0].open = true), /upstreams\[0\]\.open/],
     [({ upstreams }) => (upstreams[0].headers.Host = 'other'), /headers\.Host/],
@@ -81,6 +103,11 @@ test('an edited snapshot does not keep the revision it claims', () => {
 test('a missing or damaged file is named, and never quoted', () => {
   assert.throws(() => decodeSnapshot({}), /snapshot\.json is missing/);
   assert.throws(() => decodeSnapshot({ 'snapshot.json': v1['snapshot.json'] }), /modules\.br is missing/);
-  assert.throws(() => decodeSnapshot({ ...v1, 'modules.br': v1['modules.br'].subarray(0, 999) }), /modules\.br does not match/);
-  assert.throws(() => decodeCredentials({ 'credentials.json': Buffer.from('{"a": hunter2}') }), { message: 'credentials.json is not JSON' });
+  assert.throws(
+    () => decodeSnapshot({ ...v1, 'modules.br': v1['modules.br'].subarray(0, 999) }),
+    /modules\.br does not match/,
+  );
+  assert.throws(() => decodeCredentials({ 'credentials.json': Buffer.from('{"a": hunter2}') }), {
+    message: 'credentials.json is not JSON',
+  });
 });

@@ -12,18 +12,25 @@ const { config } = await rendered([upstream('app'), policy('all', { allow: ['*']
 function assertSorts(field, valid, invalid, rest = {}) {
   const schema = { type: 'object', properties: { x: field }, ...rest };
   for (const x of valid) assert.equal(validator.check(schema, { x }), undefined);
-  for (const x of invalid) assert.notEqual(validator.check(schema, { x }), undefined, `${JSON.stringify(String(x))} passed`);
+  for (const x of invalid)
+    assert.notEqual(validator.check(schema, { x }), undefined, `${JSON.stringify(String(x))} passed`);
 }
 
 test('the error names the field and shows the signature', () => {
-  const properties = { a: { type: 'number' }, rows: { type: 'array', items: { properties: { 'the id': { enum: ['x', 'y'] } } } } };
+  const properties = {
+    a: { type: 'number' },
+    rows: { type: 'array', items: { properties: { 'the id': { enum: ['x', 'y'] } } } },
+  };
   const inputSchema = { type: 'object', properties, required: ['a'], additionalProperties: false };
   const { call } = gateOver(config.snapshot, { app: [{ name: 'add', inputSchema }] });
   const messageFor = (args) => call('app/add', args).failure.message;
 
   const { decision, failure } = call('app/add', {});
   assert.deepEqual([decision, failure.code], ['invalid', 'invalid_arguments']);
-  assert.match(failure.message, /^Invalid arguments: a is required\. The signature is:\n[^]*tools\.app\.add\([^]*a: number/);
+  assert.match(
+    failure.message,
+    /^Invalid arguments: a is required\. The signature is:\n[^]*tools\.app\.add\([^]*a: number/,
+  );
   assert.match(messageFor({ a: '1' }), /a must be number \(got string\)/);
   assert.match(messageFor({ a: 1, b: 2 }), /b is not a known field/);
   assert.match(messageFor({ a: 1, rows: [{ 'the id': 'z' }] }), /rows\[0\]\["the id"\] must be one of \["x","y"\]/);
@@ -38,14 +45,25 @@ test('arguments are sent as given: no defaults, coercion or pruning', () => {
 });
 
 test('every dialect is validated', () => {
-  const stamps = ['http://json-schema.org/draft-04/schema#', 'http://json-schema.org/draft-07/schema#', 'https://json-schema.org/draft/2019-09/schema', 'https://json-schema.org/draft/2020-12/schema', 'https://example.com/own', undefined];
+  const stamps = [
+    'http://json-schema.org/draft-04/schema#',
+    'http://json-schema.org/draft-07/schema#',
+    'https://json-schema.org/draft/2019-09/schema',
+    'https://json-schema.org/draft/2020-12/schema',
+    'https://example.com/own',
+    undefined,
+  ];
   const pair = [{ type: 'string' }, { type: 'number' }];
   for (const $schema of stamps) {
     assertSorts({ type: 'string' }, ['a'], [1], { $schema });
     assertSorts({ items: pair, additionalItems: false }, [['a', 1]], [[1], ['a', 1, 2]], { $schema });
     assertSorts({ prefixItems: pair, items: false }, [['a', 1]], [[1], ['a', 1, 2]], { $schema });
-    assertSorts({ minimum: 1, exclusiveMinimum: true, maximum: 3, exclusiveMaximum: false }, [2, 3], [1, 4], { $schema });
-    assertSorts({ dependencies: { a: ['b'], c: { required: ['d'] } } }, [{ a: 1, b: 1 }], [{ a: 1 }, { c: 1 }], { $schema });
+    assertSorts({ minimum: 1, exclusiveMinimum: true, maximum: 3, exclusiveMaximum: false }, [2, 3], [1, 4], {
+      $schema,
+    });
+    assertSorts({ dependencies: { a: ['b'], c: { required: ['d'] } } }, [{ a: 1, b: 1 }], [{ a: 1 }, { c: 1 }], {
+      $schema,
+    });
   }
 });
 
@@ -72,7 +90,21 @@ test('references work: recursive, escaped, by anchor, and within an embedded sch
 });
 
 test('only a constraint that cannot be compiled is skipped', () => {
-  const unusable = [{ $ref: '#/$defs/Missing' }, { $ref: 'other.json' }, { $ref: '#/properties/x' }, { pattern: '(?P<n>a)' }, { pattern: '\\Aa\\Z' }, { pattern: '^[[:alpha:]]+$' }, { type: 'text' }, { required: true }, { minLength: '9' }, { enum: [] }, { format: 'uuid' }, { allOf: 3 }, { $async: true }];
+  const unusable = [
+    { $ref: '#/$defs/Missing' },
+    { $ref: 'other.json' },
+    { $ref: '#/properties/x' },
+    { pattern: '(?P<n>a)' },
+    { pattern: '\\Aa\\Z' },
+    { pattern: '^[[:alpha:]]+$' },
+    { type: 'text' },
+    { required: true },
+    { minLength: '9' },
+    { enum: [] },
+    { format: 'uuid' },
+    { allOf: 3 },
+    { $async: true },
+  ];
   for (const constraint of unusable) {
     assertSorts({ ...constraint, maxLength: 3 }, ['abc'], ['abcd']);
   }
@@ -83,7 +115,16 @@ test('skipping a constraint never refuses more', () => {
   const bad = { pattern: '(?P<n>a)' };
   assertSorts({ type: 'string', not: bad }, ['b'], [1]);
   assertSorts({ not: { $ref: '#/$defs/bad' } }, ['b'], [], { $defs: { bad } });
-  assertSorts({ oneOf: [{ type: 'string', format: 'date' }, { type: 'string', format: 'email' }] }, ['a@b.c'], [1]);
+  assertSorts(
+    {
+      oneOf: [
+        { type: 'string', format: 'date' },
+        { type: 'string', format: 'email' },
+      ],
+    },
+    ['a@b.c'],
+    [1],
+  );
   assertSorts({ if: bad, else: true, not: false, ...JSON.parse('{"then": false}') }, ['b'], []);
   assertSorts({ patternProperties: { '(?P<n>a)': {} }, additionalProperties: false }, [{ a: 1 }], []);
 });
@@ -98,7 +139,8 @@ test('large integers are compared exactly', () => {
   assertSorts({ type: 'number' }, [10n ** 400n], []);
 });
 
-test('a decimal step is not thrown by binary rounding', () => assertSorts({ multipleOf: 0.01 }, [0.07, 19.99, 0], [0.075]));
+test('a decimal step is not thrown by binary rounding', () =>
+  assertSorts({ multipleOf: 0.01 }, [0.07, 19.99, 0], [0.075]));
 
 test('names that every object inherits are ordinary fields', () => {
   assertSorts({ properties: { constructor: { type: 'string' } }, required: ['toString'] }, [{ toString: 1 }], [{}]);
@@ -106,13 +148,39 @@ test('names that every object inherits are ordinary fields', () => {
 
 test('on schemas that ajv compiles as they stand, the verdict is the same as its own', () => {
   const value = fc.letrec((tie) => ({
-    value: fc.oneof({ maxDepth: 2 }, fc.constantFrom(null, true, 0, 1, 2.5, '', 'ab'), fc.array(tie('value'), { maxLength: 2 }), fc.dictionary(fc.constantFrom('a', 'b'), tie('value'), { noNullPrototype: true })),
+    value: fc.oneof(
+      { maxDepth: 2 },
+      fc.constantFrom(null, true, 0, 1, 2.5, '', 'ab'),
+      fc.array(tie('value'), { maxLength: 2 }),
+      fc.dictionary(fc.constantFrom('a', 'b'), tie('value'), { noNullPrototype: true }),
+    ),
   })).value;
   const { schema } = fc.letrec((tie) => {
     const list = fc.array(tie('schema'), { minLength: 1, maxLength: 2 });
-    const leaves = { type: fc.constantFrom('null', 'integer', 'string', 'array', 'object'), const: value, minimum: fc.nat(2), exclusiveMaximum: fc.nat(2), minLength: fc.nat(2), uniqueItems: fc.boolean(), required: fc.constant(['a']) };
-    const nested = { not: tie('schema'), items: tie('schema'), additionalProperties: tie('schema'), properties: fc.record({ a: tie('schema') }), oneOf: list, anyOf: list, prefixItems: list };
-    const some = (keywords) => fc.array(fc.oneof(...Object.entries<any>(keywords).map(([key, of]) => fc.tuple(fc.constant(key), of))), { maxLength: 3 }).map(Object.fromEntries);
+    const leaves = {
+      type: fc.constantFrom('null', 'integer', 'string', 'array', 'object'),
+      const: value,
+      minimum: fc.nat(2),
+      exclusiveMaximum: fc.nat(2),
+      minLength: fc.nat(2),
+      uniqueItems: fc.boolean(),
+      required: fc.constant(['a']),
+    };
+    const nested = {
+      not: tie('schema'),
+      items: tie('schema'),
+      additionalProperties: tie('schema'),
+      properties: fc.record({ a: tie('schema') }),
+      oneOf: list,
+      anyOf: list,
+      prefixItems: list,
+    };
+    const some = (keywords) =>
+      fc
+        .array(fc.oneof(...Object.entries<any>(keywords).map(([key, of]) => fc.tuple(fc.constant(key), of))), {
+          maxLength: 3,
+        })
+        .map(Object.fromEntries);
     return { schema: fc.oneof({ maxDepth: 3 }, some(leaves), some({ ...leaves, ...nested })) };
   });
   const ajv = new Ajv2020({ strict: false });

@@ -23,7 +23,11 @@ export const BUILTINS: Partial<Record<string, Builtin>> = {
   'glob.match': (pattern, delimiters, text) => {
     const separators = delimiters.type === 'null' ? [] : delimiters.type === 'array' && stringsOf(delimiters);
     if (!separators || pattern.type !== 'string' || text.type !== 'string') return undefined;
-    return globMatch(pattern.text, separators.length === 0 && delimiters.type === 'array' ? ['.'] : separators, text.text);
+    return globMatch(
+      pattern.text,
+      separators.length === 0 && delimiters.type === 'array' ? ['.'] : separators,
+      text.text,
+    );
   },
   indexof: onStrings((text, part) => {
     const index = text.indexOf(part);
@@ -34,7 +38,9 @@ export const BUILTINS: Partial<Record<string, Builtin>> = {
   'json.unmarshal': onStrings(unmarshal),
   'net.cidr_contains': onStrings(cidrContains),
   'net.cidr_intersects': onStrings(cidrIntersects),
-  replace: onStrings((text, part, other) => (part === '' ? ['', ...Array.from(text), ''] : text.split(part)).join(other)),
+  replace: onStrings((text, part, other) =>
+    (part === '' ? ['', ...Array.from(text), ''] : text.split(part)).join(other),
+  ),
 } satisfies Record<(typeof HOST_BUILTINS | typeof REPLACED_BUILTINS)[number], Builtin>;
 
 function onStrings(compute: (...strings: string[]) => unknown): Builtin {

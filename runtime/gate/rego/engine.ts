@@ -5,10 +5,10 @@ import { instantiate, type Policy } from './instance.ts';
 /** An instance that has grown past this is not kept, since WebAssembly never gives memory back. */
 const KEPT_BYTES = 2 * MIB;
 const BASE_BYTES = MIB / 2;
-/** opa takes this much for each byte of the densest JSON. Pages that are never touched cost nothing. */
-const BYTES_PER_INPUT_BYTE = 48;
-/** What a policy may allocate beyond its input. */
-const WORKING_BYTES = 64 * MIB;
+/** Enough for most JSON. Pages that are never touched cost nothing. */
+const BYTES_PER_INPUT_BYTE = 32;
+/** opa takes about 200 bytes a value, so this holds any 4 MiB of input but the densest. */
+const MAX_BYTES = 128 * MIB;
 
 /** A rule that is undefined is absent. */
 export type Evaluation = { allow?: unknown; deny?: unknown } | { error: string };
@@ -47,7 +47,7 @@ export class RegoEngine {
     // opa grows its memory a page at a time, which for a large input takes far longer than the evaluation.
     const needed = BASE_BYTES + input.byteLength * BYTES_PER_INPUT_BYTE;
     const idle = needed <= KEPT_BYTES ? loaded.idle : undefined;
-    const policy = idle ?? instantiate(loaded.module, needed, needed + WORKING_BYTES);
+    const policy = idle ?? instantiate(loaded.module, Math.min(needed, MAX_BYTES), MAX_BYTES);
 
     // One that throws is left half way, and is not used again.
     if (idle) loaded.idle = undefined;

@@ -22,7 +22,12 @@ export function globMatch(pattern: string, separators: string[], text: string): 
 /** A class is one range, as `[a-z]`, or else a list of characters. */
 function classOf(token: string): string {
   const [, not, body = ''] = /^\[(!?)(.*)\]$/s.exec(token)!;
-  const members = /^.-.$/su.test(body) ? body.split(/(?<=^.)-/su).map(literal).join('-') : literal(body.replace(/\\(.)/gsu, '$1'));
+  const members = /^.-.$/su.test(body)
+    ? body
+        .split(/(?<=^.)-/su)
+        .map(literal)
+        .join('-')
+    : literal(body.replace(/\\(.)/gsu, '$1'));
   return `[${not ? '^' : ''}${members}]`;
 }
 
