@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { messageOf, type Logger } from '../../api/log.ts';
 import type { Caller } from '../caller.ts';
+import { watchFiles } from '../config/watch-files.ts';
 
 const VISIBLE_ASCII = /^[!-~]+$/;
 
@@ -24,35 +25,38 @@ function readKey(path: string): string | undefined {
   return key;
 }
 
+/** A folder that cannot be listed has no keys. */
+function listKeys(folder: string): { files: string[]; problems: string[] } {
+  try {
+    // The kubelet keeps its own bookkeeping under names that start with a dot.
+    const names = readdirSync(folder).filter((name) => !name.startsWith('.'));
+    return { files: names.map((name) => join(folder, name)), problems: [] };
+  } catch (error) {
+    return { files: [], problems: [`Cannot read the folder of API keys: ${messageOf(error)}`] };
+  }
+}
+
 /** A file that cannot be used is left out, so that it never holds up the revocation of another. */
-function readKeys(folder: string): Keys {
-  const keys: Keys = { callers: new Map(), problems: [] };
+function loadKeys(folder: string): Keys {
+  const { files, problems } = listKeys(folder);
+  const callers = new Map<string, Caller>();
   const owners = new Map<string, string>();
-  // The kubelet keeps its own bookkeeping under names that start with a dot.
-  for (const name of readdirSync(folder).filter((entry) => !entry.startsWith('.'))) {
+  for (const file of files) {
     try {
-      const key = readKey(join(folder, name));
+      const key = readKey(file);
       if (key === undefined) continue;
       const digest = digestOf(key);
       if (owners.has(digest)) {
-        keys.callers.delete(digest);
+        callers.delete(digest);
         throw new Error(`${owners.get(digest)} holds the same key, so neither is accepted`);
       }
-      owners.set(digest, name);
-      keys.callers.set(digest, { subject: `key:${name}`, groups: [], claims: {} });
+      owners.set(digest, basename(file));
+      callers.set(digest, { subject: `key:${basename(file)}`, groups: [], claims: {} });
     } catch (error) {
-      keys.problems.push(`API key ${join(folder, name)}: ${messageOf(error)}`);
+      problems.push(`API key ${file}: ${messageOf(error)}`);
     }
   }
-  return keys;
-}
-
-function loadKeys(folder: string): Keys {
-  try {
-    return readKeys(folder);
-  } catch (error) {
-    return { callers: new Map(), problems: [`Cannot read the folder of API keys: ${messageOf(error)}`] };
-  }
+  return { callers, problems };
 }
 
 export interface ApiKeys {
@@ -60,12 +64,15 @@ export interface ApiKeys {
   stop(): void;
 }
 
-/** Follows a folder with a file for each key. Throws if a file cannot be used at the start. */
-export function watchApiKeys(folder: string, log: Logger): ApiKeys {
-  let keys = loadKeys(folder);
-  if (keys.problems.length > 0) throw new Error(keys.problems.join('\n'));
-  if (keys.callers.size === 0) log.warn({ folder }, 'the folder of API keys is empty');
-
-  const timer = setInterval(() => (keys = loadKeys(folder)), 1000).unref();
-  return { find: (digest) => keys.callers.get(digest), stop: () => clearInterval(timer) };
+/** Follows a folder with a file for each key. Rejects if a file cannot be used at the start. */
+export async function watchApiKeys(folder: string, log: Logger): Promise<ApiKeys> {
+  let current: Keys['callers'];
+  function publish({ callers, problems }: Keys, first: boolean): void {
+    if (first && problems.length > 0) throw new Error(problems.join('\n'));
+    for (const problem of problems) log.error(problem);
+    log[callers.size > 0 ? 'info' : 'warn']({ count: callers.size }, 'API keys loaded');
+    current = callers;
+  }
+  const watch = await watchFiles({ files: () => listKeys(folder).files, load: () => loadKeys(folder), publish }, log);
+  return { ...watch, find: (digest) => current.get(digest) };
 }

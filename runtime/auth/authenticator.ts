@@ -50,7 +50,7 @@ export async function createAuthenticator(options: AuthOptions, log: Logger): Pr
   if (kinds.length === 0 && options.apiKeysDir === undefined) return undefined;
 
   const resource = protectedResource(options.publicUrl, options.oidcIssuer);
-  const keys = options.apiKeysDir === undefined ? undefined : watchApiKeys(options.apiKeysDir, log);
+  const keys = options.apiKeysDir === undefined ? undefined : await watchApiKeys(options.apiKeysDir, log);
   const jwts = kinds.length > 0 ? new (await import('./jwt-verifier.ts')).JwtVerifier(kinds, log) : undefined;
 
   return {

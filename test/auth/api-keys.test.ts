@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { createAuthenticator } from '#runtime/auth/authenticator';
 import { eventually } from '../support/eventually.ts';
-import { authenticator, folderOf } from './fixtures.ts';
+import { folderWith } from '../support/folder.ts';
+import { authenticator } from './fixtures.ts';
 
 test('without a kind of caller there is no authenticator', async () => {
   assert.equal(await createAuthenticator({ serviceAccountAuth: false, env: {} }, undefined), undefined);
@@ -12,7 +13,7 @@ test('without a kind of caller there is no authenticator', async () => {
 
 test('a key is named for its file, whatever newline or BOM the file has', async (t) => {
   const files = { plain: 'k-plain', unix: 'k-unix\n', windows: '\uFEFFk-windows\r\n', constructor: 'k-constructor' };
-  const auth = await authenticator(t, { apiKeysDir: folderOf(t, files) });
+  const auth = await authenticator(t, { apiKeysDir: folderWith(files) });
   for (const name of Object.keys(files)) {
     assert.deepEqual(auth.check(`k-${name}`), { subject: `key:${name}`, groups: [], claims: {} });
   }
@@ -20,7 +21,7 @@ test('a key is named for its file, whatever newline or BOM the file has', async 
 });
 
 test('anything but the whole key as a bearer token is refused', async (t) => {
-  const auth = await authenticator(t, { apiKeysDir: folderOf(t, { ci: 'secret' }) });
+  const auth = await authenticator(t, { apiKeysDir: folderWith({ ci: 'secret' }) });
   const headers = [
     undefined,
     '',
@@ -43,19 +44,19 @@ test('a key that cannot work stops the start, with its file and without its text
     [{ a: 'hunter2\nhunter3' }, /\/a: a key is one line/],
   ];
   for (const [files, message] of cases) {
-    await assert.rejects(authenticator(t, { apiKeysDir: folderOf(t, files) }), (error: Error) => {
+    await assert.rejects(authenticator(t, { apiKeysDir: folderWith(files) }), (error: Error) => {
       assert.match(error.message, message);
       return !error.message.includes('hunter');
     });
   }
   await assert.rejects(
-    authenticator(t, { apiKeysDir: join(folderOf(t, {}), 'missing') }),
+    authenticator(t, { apiKeysDir: join(folderWith({}), 'missing') }),
     /Cannot read the folder.*missing/,
   );
 });
 
 test('keys follow a Secret that the kubelet updates by swapping a link', async (t) => {
-  const folder = folderOf(t, {});
+  const folder = folderWith({});
   const publish = (version, key) => {
     mkdirSync(join(folder, version));
     writeFileSync(join(folder, version, 'ci'), key);
@@ -73,7 +74,7 @@ test('keys follow a Secret that the kubelet updates by swapping a link', async (
 });
 
 test('a bad file that comes later is logged, and holds up neither a revocation nor the other keys', async (t) => {
-  const folder = folderOf(t, { kept: 'k1', revoked: 'k2', copied: 'k3' });
+  const folder = folderWith({ kept: 'k1', revoked: 'k2', copied: 'k3' });
   const auth = await authenticator(t, { apiKeysDir: folder });
   writeFileSync(join(folder, 'copy'), 'k3');
   writeFileSync(join(folder, 'empty'), '');

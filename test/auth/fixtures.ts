@@ -1,18 +1,8 @@
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { exportJWK, generateKeyPair, SignJWT } from 'jose';
 import { pino } from 'pino';
 import { createAuthenticator } from '#runtime/auth/authenticator';
-
-export function folderOf(t, files: Record<string, string | Buffer>) {
-  const folder = mkdtempSync(join(tmpdir(), 'codemode-test-'));
-  t.after(() => rmSync(folder, { recursive: true, force: true }));
-  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text);
-  return folder;
-}
 
 /** An authenticator, with `check(token)` and the lines that it has logged. */
 export async function authenticator(t, options) {

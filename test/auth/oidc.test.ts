@@ -3,7 +3,8 @@ import { describe, test } from 'node:test';
 import { UnsecuredJWT } from 'jose';
 import { oidcTokens } from '#runtime/auth/oidc';
 import { eventually } from '../support/eventually.ts';
-import { authenticator, folderOf, signingKey, startIssuer } from './fixtures.ts';
+import { folderWith } from '../support/folder.ts';
+import { authenticator, signingKey, startIssuer } from './fixtures.ts';
 
 const now = () => Math.floor(Date.now() / 1000);
 
@@ -69,7 +70,7 @@ describe('OIDC tokens', { concurrency: true }, () => {
 
   test('a user cannot pose as another kind of caller, by subject or by group', async (t) => {
     const issuer = await startIssuer(t);
-    const auth = await authenticator(t, { ...issuer.options, apiKeysDir: folderOf(t, { 'user:ada': 'k' }) });
+    const auth = await authenticator(t, { ...issuer.options, apiKeysDir: folderWith({ 'user:ada': 'k' }) });
     for (const sub of ['key:ci', 'anonymous', 'system:serviceaccount:agents:bot', 'group:admins']) {
       assert.equal((await auth.check(await issuer.token({ sub }))).subject, `user:${sub}`);
     }
@@ -106,7 +107,7 @@ describe('OIDC tokens', { concurrency: true }, () => {
   test('an issuer that is down at the start gives 503 until it is back, and API keys work meanwhile', async (t) => {
     const issuer = await startIssuer(t);
     issuer.down = true;
-    const auth = await authenticator(t, { ...issuer.options, apiKeysDir: folderOf(t, { ci: 'k' }) });
+    const auth = await authenticator(t, { ...issuer.options, apiKeysDir: folderWith({ ci: 'k' }) });
     const token = await issuer.token();
     assert.equal((await auth.check(token)).status, 503);
     assert.equal(auth.check('k').subject, 'key:ci');

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { callerNamed } from '#runtime/auth/service-accounts';
 import { startApiServer } from '../support/api-server.ts';
+import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
-import { authenticator, folderOf, signingKey, startIssuer } from './fixtures.ts';
+import { authenticator, signingKey, startIssuer } from './fixtures.ts';
 
 const BOT = 'system:serviceaccount:agents:bot';
 
@@ -27,7 +28,7 @@ describe('ServiceAccount tokens from a real API server', needs('etcd', 'kube-api
 
   /** As in a pod whose ServiceAccount has no role of its own. */
   async function inPod(t, options = {}, token?) {
-    const folder = folderOf(t, { token: token ?? (await tokenOf('pool')), 'ca.crt': api.tls.cert });
+    const folder = folderWith({ token: token ?? (await tokenOf('pool')), 'ca.crt': api.tls.cert });
     const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: new URL(api.url).port };
     return {
       folder,
