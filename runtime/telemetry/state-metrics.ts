@@ -1,10 +1,9 @@
 import { performance } from 'node:perf_hooks';
 import { collectDefaultMetrics, type Registry } from 'prom-client';
+import { SUSPENDED } from '../../api/snapshot.ts';
 import type { Gauges } from './events.ts';
 import type { Instruments, Sample } from './instruments.ts';
 import type { LineWriter } from './line-writer.ts';
-
-const SUSPENDED = 'it is suspended';
 
 function byState(counts: Record<string, number>): Sample[] {
   return Object.entries(counts).map(([state, count]) => [count, state]);

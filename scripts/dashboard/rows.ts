@@ -51,18 +51,20 @@ const pool = [
   graph(
     {
       title: 'Saturation',
+      width: 6,
       description: 'The fullest of workers, memory of waiting scripts, and memory of calls in transit.',
       unit: 'percentunit',
     },
     { '{{pod}}': `max by (namespace, pod) (${saturation})` },
   ).max(1),
   graph(
-    { title: 'Wait for a worker', description: 'It grows when every worker computes.', unit: 's' },
+    { title: 'Wait for a worker', description: 'It grows when every worker computes.', unit: 's', width: 6 },
     percentiles(series('codemode_pool_wait_seconds_bucket')),
   ),
   stack(
     {
       title: 'Executions in flight',
+      width: 6,
       description: 'Queued for a worker, running on one, or waiting for a tool or timer.',
     },
     { '{{state}}': sum(series('codemode_executions_in_flight'), 'state') },

@@ -1,0 +1,41 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { parse } from 'yaml';
+import { DASHBOARD_FILES, dashboardJson } from '../../scripts/dashboard/dashboard.ts';
+import { dashboardPanels, projectFile } from './fixtures.ts';
+
+test('the shipped dashboards are what `npm run dashboard` builds', () => {
+  const built = dashboardJson();
+  for (const file of DASHBOARD_FILES) assert.ok(projectFile(file) === built, `${file} is out of date`);
+});
+
+test('the panels fill the grid, with no gap and no overlap', () => {
+  const { panels } = JSON.parse(projectFile(DASHBOARD_FILES[0]));
+  const cells = panels.flatMap(({ gridPos: { x, y, w, h }, title }) => {
+    assert.ok(x + w <= 24, title);
+    return Array.from({ length: w * h }, (_, n) => (y + Math.floor(n / w)) * 24 + x + (n % w));
+  });
+  assert.ok(cells.sort((a, b) => a - b).every((cell, n) => cell === n));
+});
+
+test('every query follows the data source variable, and every one about the runtime the namespace variable', () => {
+  for (const { title, targets } of dashboardPanels()) {
+    for (const { datasource, expr } of targets) {
+      assert.equal(datasource.uid, '${datasource}', title);
+      assert.doesNotMatch(expr, /\bcodemode_(?!operator_)\w+\b(?!\{namespace=~"\$namespace")/, title);
+    }
+  }
+});
+
+test('every alert links to its own entry in the docs, which gives the same wait', () => {
+  const { rules } = parse(projectFile('charts/codemode/files/alerts.yaml')).groups[0];
+  const page = projectFile('docs/alerts.md');
+  assert.deepEqual(
+    page.match(/^## Codemode.*/gm),
+    rules.map(({ alert }) => `## ${alert}`),
+  );
+  for (const { alert, annotations, labels, for: wait } of rules) {
+    assert.equal(annotations.runbook_url, `docs/alerts.md#${alert.toLowerCase()}`);
+    assert.match(page, new RegExp(`^\\| \\[${alert}\\].* \\| ${wait} \\| ${labels.severity} \\|$`, 'm'));
+  }
+});
