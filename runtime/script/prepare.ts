@@ -21,8 +21,15 @@ export function prepareScript(code: string): PreparedScript | { failure: Failure
   if ('problem' in draft) return { failure: toFailure(code, draft) };
   return {
     source: draft.text.isWellFormed() ? draft.text : escapeLoneSurrogates(draft.text),
-    columnOf: (line, column) => positionAt(code, draft.origin(offsetAt(draft.text, { line, column }))).column,
+    columnOf: (line, column) => positionAt(code, draft.origin(engineOffset(draft.text, line, column))).column,
   };
+}
+
+/** The engine counts columns in code points. */
+function engineOffset(source: string, line: number, column: number): number {
+  let offset = offsetAt(source, { line, column: 1 });
+  for (let count = 1; count < column; count++) offset += (source.codePointAt(offset) ?? 0) > 0xffff ? 2 : 1;
+  return offset;
 }
 
 function toFunction(code: string): Draft | Problem {

@@ -1,5 +1,6 @@
 import type { Failure } from '../failure.ts';
 import { positionAt } from './draft.ts';
+import { BRACKETS_HINT } from './hints.ts';
 
 /** Why a script cannot run, at an offset in the text as sent. */
 export interface Problem {
@@ -34,7 +35,7 @@ function explain(problem: string, before: string, after: string): string {
 function hint(code: string, before: string, after: string): string {
   if (PYTHON.test(code)) return ' Scripts are JavaScript or TypeScript, not Python.';
   if (/\btools\.[\w$.-]*$/.test(before) || (/\btools$/.test(before) && after.startsWith('.'))) {
-    return ' Put a name that is no identifier in brackets: tools["my-server"]["my-tool"](args).';
+    return ` ${BRACKETS_HINT}`;
   }
   return '';
 }

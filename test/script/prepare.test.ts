@@ -216,14 +216,15 @@ test('plain JavaScript does not load the TypeScript support', () => {
 });
 
 test('whatever is accepted is one function, so no script leaves its wrapper', () => {
-  const piece = fc.constantFrom(
-    ...['}', '{', ')', '(', '})', '(function(){', '()', ';', ',', '\n', ' ', '//', '/*', '*/', '<!--', '`', '```', '"'],
-    ...['a', '1', 'main', 'void ', 'async ', '()=>', 'function main(){}', 'export default ', 'export ', 'return '],
-    ...['if(a)', 'else ', 'const tools=tools', 'module.exports=', ': T', '<T>', '#!', '\\'],
-  );
+  const pieces = [
+    ['}', '{', ')', '(', '})', '(function(){', '()', ';', ',', '\n', ' ', '//', '/*', '*/', '<!--', '`', '```', '"'],
+    ['a', '1', 'main', 'void ', 'async ', '()=>', 'function main(){}', 'export default ', 'export ', 'return '],
+    ['if(a)', 'else ', 'const tools=tools', 'module.exports=', ': T', '<T>', '#!', '\\'],
+  ];
+  const piece = fc.constantFrom(...pieces.flat());
   let accepted = 0;
-  const staysInside = fc.property(fc.array(piece, { maxLength: 7 }), (pieces) => {
-    const { source }: any = prepareScript(pieces.join(''));
+  const staysInside = fc.property(fc.array(piece, { maxLength: 7 }), (chosen) => {
+    const { source }: any = prepareScript(chosen.join(''));
     if (source === undefined) return;
     accepted++;
     const { body }: any = parse(source, { ecmaVersion: 'latest' });

@@ -3,6 +3,7 @@ import { QUOTED, READINGS, type CallFailure } from '../bridge.ts';
 import { callError } from './errors.ts';
 import { nativeParse } from './host.ts';
 import { parseMarked } from './json.ts';
+import { withTripwire } from './missing-await.ts';
 
 interface Pending {
   resolve(value: unknown): void;
@@ -16,12 +17,13 @@ let lastId = 0;
 /** `send` hands the request to the host, and gives the failure as JSON if the host refuses it. */
 export function request(send: (id: string) => string | undefined): Promise<unknown> {
   const site = new Error();
-  return new Promise((resolve, reject) => {
+  const promise = new Promise((resolve, reject) => {
     const id = ++lastId;
     const refusal = send(`${id}`);
     if (refusal === undefined) pending.set(id, { resolve, reject, site });
     else reject(callError(nativeParse(refusal) as CallFailure, site));
   });
+  return withTripwire(promise);
 }
 
 export function settle(id: number, flags: number, sent: string, mark: string): void {

@@ -1,5 +1,6 @@
 import type { CallFailure, GuestFailure } from '../bridge.ts';
-import { toJson } from './json.ts';
+import { ask } from './host.ts';
+import { causesOf, toJson } from './json.ts';
 
 /** The code that each failed call came with. A script can make its own errors, but not put them here. */
 const codes = new WeakMap<object, string>();
@@ -35,5 +36,13 @@ export function failureOf(thrown: unknown): GuestFailure {
   const stack = String(thrown.stack).slice(0, 2000);
   if (code) return { code, message: thrown.message, stack };
   const message = `${thrown.name}: ${thrown.message}`;
-  return { code: ENGINE_LIMITS[message] ?? 'exception', message, stack };
+  const causes = causesOf(thrown);
+  const detail = causes ? ` ${toJson(causes)}` : serverHint(message);
+  return { code: ENGINE_LIMITS[message] ?? 'exception', message: message + detail, stack };
+}
+
+/** `calc.add(…)` for `tools.calc.add(…)`. */
+function serverHint(message: string): string {
+  const name = /^ReferenceError: '(.+)' is not defined$/.exec(message)?.[1];
+  return name && ask('hasName', name) ? `. That server is tools.${name}.` : '';
 }

@@ -1,15 +1,79 @@
+/**
+ * The globals beyond the language. This file is in the image that every execution copies, so it holds only hooks:
+ * the code behind each is a bundle in `lazy/`, compiled when a script first touches it.
+ */
+import { ABSENT_OBJECT } from '../../script/absent-names.ts';
 import { define } from './define.ts';
 import { host, nativeStringify } from './host.ts';
-import { toJson } from './json.ts';
 
-function logger(level: string): (...values: unknown[]) => void {
-  return (...values) => {
-    const text = values.map((value) => (typeof value === 'object' ? toJson(value) : String(value))).join(' ');
-    host.log(level, nativeStringify(text));
+type Method = (...args: unknown[]) => unknown;
+
+const LAZY_GLOBALS = {
+  url: ['URL', 'URLSearchParams'],
+  encoding: ['TextEncoder', 'TextDecoder', 'atob', 'btoa'],
+  clone: ['structuredClone'],
+  crypto: ['crypto'],
+  performance: ['performance'],
+  intl: ['Intl'],
+  absent: [ABSENT_OBJECT],
+};
+
+/** The engine has these, but ignores the locale: it would give `1234.5` for `1,234.5`, and sort `C` before `a`. */
+const LOCALE_METHODS: Array<[{ name: string; prototype: object }, string[]]> = [
+  [Number, ['toLocaleString']],
+  [BigInt, ['toLocaleString']],
+  [Array, ['toLocaleString']],
+  [Object.getPrototypeOf(Uint8Array) as Uint8ArrayConstructor, ['toLocaleString']],
+  [Date, ['toLocaleString', 'toLocaleDateString', 'toLocaleTimeString']],
+  [String, ['localeCompare', 'toLocaleLowerCase', 'toLocaleUpperCase']],
+];
+
+const LEVELS = 'log info warn error debug';
+const OTHER_CONSOLE_METHODS =
+  'assert clear count countReset dir dirxml group groupCollapsed groupEnd table time timeEnd timeLog trace';
+
+const loaded = new Map<string, Record<string, Method>>();
+
+function load(bundle: string): Record<string, Method> {
+  if (!loaded.has(bundle)) loaded.set(bundle, host.load(bundle) as Record<string, Method>);
+  return loaded.get(bundle)!;
+}
+
+function defineLazily(owner: object, name: string, bundle: string): void {
+  const set = (value: unknown): void => define(owner, { [name]: value });
+  Object.defineProperty(owner, name, { configurable: true, get: () => load(bundle)[name], set });
+}
+
+function localeMethod(type: string, name: string): Method {
+  return function (this: unknown, ...args) {
+    return load('intl').callLocaleMethod!(type, name, this, args);
   };
 }
 
+/** Most lines are words and numbers, which need no formatter. */
+function isPlain(value: unknown, index: number, all: unknown[]): boolean {
+  if (typeof value !== 'string') return typeof value === 'number' || typeof value === 'boolean';
+  return index > 0 || all.length === 1 || !value.includes('%');
+}
+
+function createConsole(): Record<string, Method> {
+  const console: Record<string, Method> = {};
+  for (const level of LEVELS.split(' ')) {
+    console[level] = (...values) =>
+      host.log(level, nativeStringify(values.every(isPlain) ? values.join(' ') : load('format').format!(values)));
+  }
+  for (const name of OTHER_CONSOLE_METHODS.split(' ')) console[name] = (...values) => load('console')[name]!(...values);
+  return console;
+}
+
 export function installGlobals(): void {
-  const console = Object.fromEntries(['log', 'info', 'warn', 'error', 'debug'].map((level) => [level, logger(level)]));
-  define(globalThis, { console });
+  define(globalThis, { console: createConsole() });
+  for (const [bundle, names] of Object.entries(LAZY_GLOBALS))
+    for (const name of names) defineLazily(globalThis, name, bundle);
+  defineLazily(Array, 'fromAsync', 'from-async');
+  // Errors have their stack already. Custom error classes call this out of habit.
+  define(Error, { captureStackTrace() {} });
+  for (const [{ name: type, prototype }, names] of LOCALE_METHODS) {
+    for (const name of names) define(prototype, { [name]: localeMethod(type, name) });
+  }
 }

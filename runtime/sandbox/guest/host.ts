@@ -4,16 +4,20 @@ import type { Host } from '../bridge.ts';
 declare const HOST: Host & {
   /** Evaluates the bundle of `lazy/NAME.ts`, and gives its exports. */
   load(name: string): unknown;
+  /** The prelude leaves the engine's own JSON here, for the bundles that load after it is replaced. */
+  json?: Pick<JSON, 'parse' | 'stringify'>;
 };
 
 export const host = HOST;
 
-export const { parse: nativeParse, stringify: nativeStringify } = JSON;
+host.json ??= { parse: JSON.parse, stringify: JSON.stringify };
+export const { parse: nativeParse, stringify: nativeStringify } = host.json;
 
 /** Runs a service on the host. Its arguments and its value cross as JSON. */
 export function ask<T>(service: string, ...args: unknown[]): T {
   const answer = nativeParse(host.ask(service, nativeStringify(args))) as [T] | { name: string; message: string };
   if (Array.isArray(answer)) return answer[0];
   const kind = answer.name === 'RangeError' ? RangeError : answer.name === 'TypeError' ? TypeError : Error;
-  throw new kind(answer.message);
+  const error = new kind(answer.message);
+  throw kind === Error ? Object.defineProperty(error, 'name', { value: answer.name }) : error;
 }

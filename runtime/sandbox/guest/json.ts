@@ -2,16 +2,21 @@
 import { MARK_LENGTH } from '../bridge.ts';
 import { define } from './define.ts';
 import { ask, host, nativeParse, nativeStringify } from './host.ts';
+import { missingAwait } from './missing-await.ts';
 
 type Replacer = (this: unknown, key: string, value: unknown) => unknown;
-
-const MISSING_AWAIT = 'A promise was used as a value. Put `await` before the call that made it.';
 
 /** Set while a script's own replacer runs, which expects to see each value as it is. */
 let asItIs = false;
 
 /** Set while the result is printed, where a promise stands for its value. */
 let onPromise: ((promise: Promise<unknown>) => unknown) | undefined;
+
+/** What each collection became in the value being printed. The engine sees a cycle only if it meets an object again. */
+let converted: Map<unknown, unknown> | undefined;
+
+/** An iterator gives its items once, and a value may be printed more than once. */
+const drained = new WeakMap<object, unknown[]>();
 
 /** `mark` starts each string that stands for a large integer. */
 export function parseMarked(text: string, mark: string, reviver?: Replacer): unknown {
@@ -22,15 +27,29 @@ export function parseMarked(text: string, mark: string, reviver?: Replacer): unk
   });
 }
 
+const escapeUnit = (unit: string): string => nativeStringify(unit).slice(1, -1);
+
 export function parse(text: unknown, reviver?: Replacer): unknown {
   const json = `${text as string}`;
   const marked = json.length < 16 ? undefined : host.markBigIntegers(json);
   if (marked === undefined) return nativeParse(json, reviver);
+  // Half a surrogate pair does not survive the way to the host, but its escape does.
+  if (!json.isWellFormed()) return parse(json.replace(/[\ud800-\udfff]/g, escapeUnit), reviver);
   return parseMarked(marked.slice(MARK_LENGTH), marked.slice(0, MARK_LENGTH), reviver);
 }
 
-/** The engine refuses a BigInt, so a value that holds one is printed again, with marks that become digits. */
 export function stringify(value: unknown, replacer?: Replacer, space?: number): string | undefined {
+  const outer = converted;
+  converted = new Map();
+  try {
+    return withBigIntegers(value, replacer, space);
+  } finally {
+    converted = outer;
+  }
+}
+
+/** The engine refuses a BigInt, so a value that holds one is printed again, with marks that become digits. */
+function withBigIntegers(value: unknown, replacer?: Replacer, space?: number): string | undefined {
   try {
     return nativeStringify(value, replacer, space);
   } catch (error) {
@@ -68,23 +87,28 @@ export function toJson(value: unknown, valueOfPromise?: typeof onPromise): strin
   onPromise = valueOfPromise;
   try {
     return stringify(value);
-  } catch {
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
     return stringify(value, cuttingCycles());
   } finally {
     onPromise = undefined;
   }
 }
 
+/** These two are not enumerable, and often say more than the message. */
+export function causesOf({ cause, errors }: Error & { errors?: unknown }): object | undefined {
+  return cause === undefined && errors === undefined ? undefined : { cause, errors };
+}
+
 function printAs<T>(prototype: T & object, convert: (value: T) => unknown): void {
   define(prototype, {
     toJSON(this: T) {
-      return asItIs ? this : convert(this);
+      if (asItIs) return this;
+      if (!converted) return convert(this);
+      if (!converted.has(this)) converted.set(this, convert(this));
+      return converted.get(this);
     },
   });
-}
-
-function missingAwait(): never {
-  throw new TypeError(MISSING_AWAIT);
 }
 
 export function installJson(): void {
@@ -93,20 +117,27 @@ export function installJson(): void {
     [...map.keys()].every((key) => typeof key === 'string') ? Object.fromEntries(map) : toArray(map),
   );
   printAs(Set.prototype, toArray);
-  printAs(Iterator.prototype as Iterable<unknown>, toArray);
+  printAs(Iterator.prototype as Iterable<unknown> & object, (items) => {
+    if (!drained.has(items)) drained.set(items, toArray(items));
+    return drained.get(items);
+  });
   printAs(Object.getPrototypeOf(Uint8Array.prototype) as Uint8Array, toArray);
+  printAs(ArrayBuffer.prototype, (buffer) => toArray(new Uint8Array(buffer)));
   printAs(RegExp.prototype, String);
-  printAs(Error.prototype, (error) => Object.assign({ name: error.name, message: error.message }, error));
+  printAs(Error.prototype, (error) =>
+    Object.assign({ name: error.name, message: error.message }, causesOf(error), error),
+  );
+  printAs(Function.prototype, (fn) => (onPromise ? '[Function]' : fn));
   printAs(Promise.prototype, (promise) => (onPromise ?? missingAwait)(promise));
-  define(Promise.prototype, { [Symbol.toPrimitive]: missingAwait });
   define(JSON, {
     parse,
     stringify(value: unknown, replacer?: Replacer, space?: number) {
+      const outer = asItIs;
       asItIs = typeof replacer === 'function';
       try {
         return stringify(value, replacer, space);
       } finally {
-        asItIs = false;
+        asItIs = outer;
       }
     },
   });

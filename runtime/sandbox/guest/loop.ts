@@ -4,6 +4,7 @@ import { pending } from './calls.ts';
 import { failureOf } from './errors.ts';
 import { host, nativeStringify } from './host.ts';
 import { toJson } from './json.ts';
+import { misreadPromise } from './missing-await.ts';
 import { fire, now, timers } from './timers.ts';
 
 /**
@@ -39,6 +40,9 @@ export function onRejection(promise: unknown, reason: unknown, handled: number):
 }
 
 function finish(resultJson: string, failure?: GuestFailure): number {
+  const misread = misreadPromise();
+  if (misread)
+    failure = failure ? { ...failure, message: `${failure.message} (${misread.message})` } : failureOf(misread);
   host.finish(resultJson, failure ? nativeStringify(failure) : '');
   return FINISHED;
 }

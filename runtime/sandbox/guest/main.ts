@@ -4,11 +4,13 @@ import { McpToolError } from './errors.ts';
 import { installGlobals } from './globals.ts';
 import { installJson } from './json.ts';
 import { lockDown } from './lockdown.ts';
+import { watchPromises } from './missing-await.ts';
 import { timerGlobals } from './timers.ts';
 import { mcp, tools } from './tools.ts';
 
 lockDown();
 installJson();
+watchPromises();
 installGlobals();
 define(globalThis, { tools, mcp, McpToolError, ...timerGlobals });
 

@@ -4,6 +4,7 @@ import { messageOf } from '../../../api/log.ts';
 import { ERROR_CODES, type ErrorCode, type Failure } from '../../failure.ts';
 import { deeperThan } from '../../json.ts';
 import { extractMedia } from '../../result/media.ts';
+import { withHint } from '../../script/hints.ts';
 import { prepareScript } from '../../script/prepare.ts';
 import { SCRIPT_FILE, type GuestFailure } from '../bridge.ts';
 import { GuestError } from '../engine/context.ts';
@@ -26,7 +27,7 @@ function explain({ code, message, stack }: GuestFailure, task: ScriptTask): Fail
   };
   const known = ERROR_CODES.includes(code as ErrorCode) ? (code as ErrorCode) : 'exception';
   const failure: Failure = { code: known, message: advice[known] ?? String(message).slice(0, maxOutputKb * KIB) };
-  return { ...failure, ...positionIn(task.code, String(stack)) };
+  return withHint({ ...failure, ...positionIn(task.code, String(stack)) }, task.code);
 }
 
 /** The innermost frame that is in the text as sent, and not in what was put around it. */

@@ -1,0 +1,3 @@
+const timeOrigin = Date.now();
+
+export const performance = { timeOrigin, now: (): number => Date.now() - timeOrigin };

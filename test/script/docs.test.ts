@@ -1,0 +1,24 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { ERROR_CODES } from '#runtime/failure';
+import { serve } from '../support/serve.ts';
+
+const page = readFileSync(new URL('../../docs/scripts.md', import.meta.url), 'utf8');
+
+test('each example in docs/scripts.md gives what the page shows', async (t) => {
+  const server = await serve();
+  t.after(() => server.stop());
+  await server.connected();
+  const examples = [...page.matchAll(/^```[jt]s\n([^]*?)^```\n\n```json\n([^]*?)^```/gm)];
+  assert.equal(examples.length, page.match(/^```[jt]s$/gm).length);
+  for (const [, code, shown] of examples) {
+    const report = await server.execute(code);
+    assert.equal(report.error, undefined, code);
+    for (const [key, value] of Object.entries(JSON.parse(shown))) assert.deepEqual(report[key], value, code);
+  }
+});
+
+test('docs/scripts.md explains every error code', () => {
+  for (const code of ERROR_CODES) assert.match(page, new RegExp(`^\\|[^|]*\`${code}\``, 'm'));
+});
