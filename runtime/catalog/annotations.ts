@@ -4,6 +4,7 @@ import { oneLine } from './syntax.ts';
 
 const MAX_VALUE_LENGTH = 80;
 const MAX_VALUE_PARTS = 40;
+const MAX_STRING_LENGTH = 256;
 
 /** What a type cannot say, and a model needs for its first call to be valid. */
 const NOTED = [
@@ -22,7 +23,7 @@ const NOTED = [
 ];
 
 /** Generators put these on every field of a kind, so they tell nothing. */
-const UNINFORMATIVE = new Set<unknown>([undefined, null, Number.MAX_SAFE_INTEGER, Number.MIN_SAFE_INTEGER]);
+const UNINFORMATIVE = new Set<unknown>([undefined, null, '', Number.MAX_SAFE_INTEGER, Number.MIN_SAFE_INTEGER]);
 
 /** The text of a field's comment: its description, cut to `length`, then its default and bounds. */
 export function annotationsOf(schema: Schema, length: number): string {
@@ -39,12 +40,12 @@ export function annotationsOf(schema: Schema, length: number): string {
   return notes.join(' ').trim();
 }
 
-/** Whether a JSON value has few enough parts to be printed, however deep it is. */
+/** Whether a JSON value is small enough to be printed. */
 export function isSmall(value: unknown): boolean {
   const parts = [value];
   for (const part of parts) {
     if (typeof part === 'object' && part !== null) parts.push(...Object.values(part).slice(0, MAX_VALUE_PARTS));
-    if (parts.length > MAX_VALUE_PARTS) return false;
+    if (parts.length > MAX_VALUE_PARTS || (typeof part === 'string' && part.length > MAX_STRING_LENGTH)) return false;
   }
   return true;
 }

@@ -1,6 +1,6 @@
 import { MIB } from '../../api/limits.ts';
 import type { ServerEntry, View } from './catalog.ts';
-import { declare, descriptionOf } from './declarations.ts';
+import { declare, descriptionOf, RAW_RESULT } from './declarations.ts';
 import { comment, needsCallTool, oneLine, propertyKey, quote } from './syntax.ts';
 import { TypeNames } from './type-names.ts';
 
@@ -8,18 +8,12 @@ import { TypeNames } from './type-names.ts';
 const MAX_TYPE_LENGTH = MIB / 8;
 const MAX_SERVER_DESCRIPTION_LENGTH = 400;
 
-const TOOL_RESULT = `interface ToolResult {
-  content: Array<{ type: string; text?: string; data?: string; mimeType?: string; [key: string]: unknown }>;
-  isError: boolean;
-  structuredContent?: unknown;
-}`;
-
 const MCP_MEMBERS = [
   'readonly servers: string[];',
   'listTools(server?: string): Array<{ server: string; name: string; description: string; inputSchema: Record<string, unknown> }>;',
   'search(query: string, options?: { server?: string; limit?: number }): Promise<Array<{ server: string; name: string; description: string; signature: string }>>;',
   '/** Gives the raw result, and does not throw when the tool reports an error. */',
-  'callTool(server: string, tool: string, args?: object): Promise<ToolResult>;',
+  `callTool(server: string, tool: string, args?: object): ${RAW_RESULT};`,
 ];
 
 const TOOL_ERROR = [
@@ -40,7 +34,7 @@ export function declarationFile(view: View): string {
   const tools = view.servers().flatMap((server) => serverLines(server, parts));
   const mcp = [...parts.overloads, ...MCP_MEMBERS];
   const globals = [...block('const tools: {', tools, '};'), ...block('const mcp: {', mcp, '};'), ...TOOL_ERROR];
-  return [...block('declare global {', globals, '}'), TOOL_RESULT, ...parts.aliases, 'export {};', ''].join('\n');
+  return [...block('declare global {', globals, '}'), ...parts.aliases, 'export {};', ''].join('\n');
 }
 
 function serverLines({ alias, description = '', tools }: ServerEntry, parts: FileParts): string[] {

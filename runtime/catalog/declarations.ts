@@ -22,10 +22,17 @@ const DETAILS: Detail[] = [
 const MAX_TYPE_LENGTH = 6 * KIB;
 const MAX_DESCRIPTION_LENGTH = 2000;
 
+/** What `mcp.callTool` gives. */
+export const RAW_RESULT =
+  'Promise<{ content: Array<{ type: string; text?: string; [key: string]: unknown }>; isError: boolean; structuredContent?: unknown }>';
+
+/** Keywords that say nothing of what is inside a value. */
+const VAGUE_KEYWORDS = new Set(['$schema', 'title', 'description', 'type']);
+
 export interface DeclarationOptions {
   /** Shared by the declarations of one page or file. */
   names?: TypeNames;
-  /** A schema of the results seen so far, for a tool that declares none. */
+  /** A schema of the results seen so far, for a tool that does not describe them. */
   inferred?: Schema;
   /** The most characters for each of the argument and result types. */
   maxTypeLength?: number;
@@ -41,17 +48,15 @@ export interface Declaration {
 export function declare(server: string, tool: Tool, options: DeclarationOptions = {}): Declaration {
   const { names = new TypeNames(), inferred, maxTypeLength = MAX_TYPE_LENGTH } = options;
   const input = fittedType(tool.inputSchema, tool.inputSchema, names, maxTypeLength);
-  const outputSchema = tool.outputSchema ?? inferred;
-  const output = fittedType(wrappedSchema(tool) ?? outputSchema, outputSchema, names, maxTypeLength);
-
-  const takesNothing = /^(unknown|Record<string, \w+>)$/.test(input.text);
+  const takesNothing = /^Record<string, \w+>$/.test(input.text);
   const parameter = `args${needsArguments(tool.inputSchema) ? '' : '?'}: ${takesNothing ? '{}' : input.text}`;
   if (needsCallTool(server, tool.name)) return { aliases: input.aliases, parameter, returns: RAW_RESULT };
-  const mark = inferred && !tool.outputSchema ? '/* inferred */ ' : '';
+
+  const learned = describesResult(tool) ? undefined : inferred;
+  const output = fittedType(learned ?? resultSchema(tool), tool.outputSchema, names, maxTypeLength);
+  const mark = learned ? '/* inferred */ ' : '';
   return { aliases: [...input.aliases, ...output.aliases], parameter, returns: `Promise<${mark}${output.text}>` };
 }
-
-const RAW_RESULT = 'Promise<{ content: unknown[]; isError: boolean; structuredContent?: unknown }>';
 
 /** The call as a script writes it, with its types, after any named types that it needs. */
 export function signature(server: string, tool: Tool, options?: DeclarationOptions): string {
@@ -67,6 +72,19 @@ export function documentedSignature(server: string, tool: Tool, options?: Declar
 export function descriptionOf(tool: Tool): string {
   const text: unknown = tool.description || tool.title;
   return typeof text === 'string' ? oneLine(text, MAX_DESCRIPTION_LENGTH) : '';
+}
+
+/** False for a tool with no output schema, or one that says no more than "an object". */
+export function describesResult(tool: Tool): boolean {
+  const schema = resultSchema(tool);
+  if (!isRecord(schema)) return false;
+  if (schema.type !== undefined && schema.type !== 'object') return true;
+  for (const keyword in schema) if (!VAGUE_KEYWORDS.has(keyword) && schema[keyword] !== true) return true;
+  return false;
+}
+
+function resultSchema(tool: Tool): unknown {
+  return wrappedSchema(tool) ?? tool.outputSchema;
 }
 
 function fittedType(

@@ -5,7 +5,7 @@ import type { Failure } from '../failure.ts';
 import type { ScriptValue } from '../result/value.ts';
 import { unavailableServer, type Catalog, type ServerEntry, type ServerTool, type View } from './catalog.ts';
 import { declarationFile } from './declaration-file.ts';
-import { descriptionOf, documentedSignature, signature } from './declarations.ts';
+import { describesResult, descriptionOf, documentedSignature, signature } from './declarations.ts';
 import { instructions, serverList, serverSummary, unlistedNote, type ScriptTool } from './descriptions.ts';
 import type { Schema } from './references.ts';
 import type { Matches, ToolIndex } from './search/tool-index.ts';
@@ -95,7 +95,7 @@ export class Discovery {
 
   /** Called with every successful result, so it only takes note, and learns later. */
   observe(caller: string, server: string, tool: Tool, value: ScriptValue): void {
-    if (!tool.outputSchema) this.#shapes.observe(caller, server, tool.name, value);
+    if (!describesResult(tool)) this.#shapes.observe(caller, server, tool.name, value);
   }
 
   async #find(view: View, query: string, count: number, server?: string): Promise<Matches | Failure> {

@@ -99,8 +99,8 @@ export class SchemaPrinter {
     const properties = isRecord(schema.properties) ? schema.properties : {};
     const required = new Set(Array.isArray(schema.required) ? schema.required.filter(isString) : []);
     const all = new Set([...Object.keys(properties), ...required]);
-    const cut = all.size > this.#detail.breadth;
-    const names = cut ? [...new Set([...required, ...all])].slice(0, this.#detail.breadth) : [...all];
+    const ordered = all.size > this.#detail.breadth ? new Set([...required, ...all]) : all;
+    const names = [...ordered].slice(0, this.#detail.breadth).filter(isSmall);
 
     const types: TypeText[] = [];
     const fields = names.map((name) => {
@@ -113,7 +113,7 @@ export class SchemaPrinter {
       return `${this.#comment(property)}${key}${required.has(name) ? '' : '?'}: ${print(type)}`;
     });
 
-    const rest = cut ? UNKNOWN : this.#otherProperties(schema);
+    const rest = names.length < all.size ? UNKNOWN : this.#otherProperties(schema);
     if (rest) {
       // An index signature must also cover the named properties, which is not worth repeating long types for.
       const covering = union([rest, ...types]);

@@ -43,5 +43,7 @@ export function oneLine(text: string, length: number): string {
 
 /** A documentation comment and the separator after it, or nothing when there is nothing to say. */
 export function comment(text: string, separator: string): string {
-  return text ? `/** ${oneLine(text, Infinity).replaceAll('*/', '*\\/')} */${separator}` : '';
+  // Within a comment, `@ts-ignore` and its like would still instruct the compiler.
+  const inert = oneLine(text, Infinity).replaceAll('*/', '*\\/').replaceAll('@ts-', 'ts-');
+  return inert && `/** ${inert} */${separator}`;
 }

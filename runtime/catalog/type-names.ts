@@ -1,7 +1,7 @@
 const MAX_NAME_LENGTH = 40;
 
 /** Declarations use these themselves. */
-const IN_USE = ['Array', 'Function', 'Promise', 'Record', 'ToolResult'];
+const IN_USE = ['Array', 'Function', 'Promise', 'Record'];
 
 /** Hands out type names that are distinct within one page or file. */
 export class TypeNames {

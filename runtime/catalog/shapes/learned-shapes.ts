@@ -2,25 +2,34 @@ import { LRUCache } from 'lru-cache';
 import { KIB, MIB } from '../../../api/limits.ts';
 import type { ScriptValue } from '../../result/value.ts';
 import type { Schema } from '../references.ts';
-import { sampleOf } from './sample.ts';
+import { MAX_PARSED_LENGTH, sampleOf } from './sample.ts';
 import { merge, schemaOf, shapeOf, storable, type Shape } from './shape.ts';
 
 const MAX_SHAPES = 4096;
 const MAX_SHAPE_LENGTH = 12 * KIB;
 const MAX_TOTAL_LENGTH = 4 * MIB;
 
-/** A tool's first results are all looked at, and after those one in every so many. */
+/** A tool's first results are all looked at, and after those one in each interval. */
 const EAGER_SAMPLES = 16;
-const SAMPLE_INTERVAL = 128;
+const SAMPLE_INTERVAL_MS = 5000;
 
 const MAX_WAITING_SAMPLES = 256;
 const MAX_WAITING_LENGTH = 4 * MIB;
+const ALWAYS_QUEUED_LENGTH = 16 * KIB;
+const MAX_CATCH_UP_LENGTH = 512 * KIB;
 const PAUSE_MS = 20;
 
 interface Learned {
   /** JSON, so that its size is known and it holds on to no result. */
   shape: string;
-  results: number;
+  samples: number;
+  sampledAt: number;
+}
+
+interface Sample {
+  key: string;
+  caller: string;
+  value: ScriptValue;
 }
 
 /** What each tool has returned to each caller. Keys can be data, so callers share nothing. */
@@ -33,27 +42,34 @@ export class LearnedShapes {
     maxSize: MAX_TOTAL_LENGTH,
     sizeCalculation: ({ shape }, key) => shape.length + key.length,
   });
-  readonly #waiting: Array<{ key: string; caller: string; value: ScriptValue }> = [];
+  readonly #waiting = new Set<Sample>();
   #waitingLength = 0;
   #scheduled = false;
 
   /** Only queues the result. When the queue is full, it is passed over. */
   observe(caller: string, server: string, tool: string, value: ScriptValue): void {
-    if (this.#waiting.length >= MAX_WAITING_SAMPLES || this.#waitingLength >= MAX_WAITING_LENGTH) return;
+    if (this.#waiting.size >= MAX_WAITING_SAMPLES) return;
+    if (this.#waitingLength >= MAX_WAITING_LENGTH && value.text.length > ALWAYS_QUEUED_LENGTH) return;
     const key = keyOf(caller, server, tool);
     let learned = this.#learned.get(key);
-    if (!learned) this.#learned.set(key, (learned = { shape: '{}', results: 0 }));
-    if (++learned.results > EAGER_SAMPLES && learned.results % SAMPLE_INTERVAL !== 0) return;
-    this.#waiting.push({ key, caller, value });
+    if (!learned) this.#learned.set(key, (learned = { shape: '{}', samples: 0, sampledAt: 0 }));
+    const now = performance.now();
+    if (learned.samples >= EAGER_SAMPLES && now - learned.sampledAt < SAMPLE_INTERVAL_MS) return;
+    learned.samples++;
+    learned.sampledAt = now;
+    this.#waiting.add({ key, caller, value });
     this.#waitingLength += value.text.length;
     this.#schedule();
   }
 
-  /** Learns now from what this caller's scripts have just received. */
+  /** Learns now from what this caller's scripts have just received, as far as that is quick. */
   catchUp(caller: string): void {
-    for (let index = 0; index < this.#waiting.length;) {
-      if (this.#waiting[index]!.caller === caller) this.#learn(index);
-      else index++;
+    let parsed = 0;
+    for (const sample of this.#waiting) {
+      if (sample.caller !== caller) continue;
+      parsed += Math.min(sample.value.text.length, MAX_PARSED_LENGTH);
+      if (parsed > MAX_CATCH_UP_LENGTH) return;
+      this.#learn(sample);
     }
   }
 
@@ -67,13 +83,15 @@ export class LearnedShapes {
     this.#scheduled = true;
     setTimeout(() => {
       this.#scheduled = false;
-      if (this.#waiting.length > 0) this.#learn(0);
-      if (this.#waiting.length > 0) this.#schedule();
+      const [oldest] = this.#waiting;
+      if (oldest) this.#learn(oldest);
+      if (this.#waiting.size > 0) this.#schedule();
     }, PAUSE_MS).unref();
   }
 
-  #learn(index: number): void {
-    const { key, value } = this.#waiting.splice(index, 1)[0]!;
+  #learn(waiting: Sample): void {
+    const { key, value } = waiting;
+    this.#waiting.delete(waiting);
     this.#waitingLength -= value.text.length;
     const learned = this.#learned.get(key);
     const sample = sampleOf(value);

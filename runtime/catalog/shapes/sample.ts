@@ -3,7 +3,7 @@ import { endOfString, parseJson } from '../../json.ts';
 import type { ScriptValue } from '../../result/value.ts';
 
 /** Parsing more than this would hold up the main thread. */
-const MAX_PARSED_LENGTH = 256 * KIB;
+export const MAX_PARSED_LENGTH = 256 * KIB;
 
 /** A value of the form that the script got, or of a large one its beginning. Undefined when that cannot be told. */
 export function sampleOf({ kind, text }: ScriptValue): unknown {

@@ -11,7 +11,7 @@ const MIN_ALIKE_SCALARS = 32;
 const MIN_UNSHARED_KEYS = 4;
 
 /** Numbers, dates, versions, hashes, ticket numbers, addresses and paths. */
-const DATA_KEY = /^[-+]?\d|\d{3}|^[\da-f]{8}-|^[\da-f]{12,}$|.@|[/\\]|^.{64}/i;
+const DATA_KEY = /^[-+]?\d|\d{4}|-\d+$|^[\da-f]{8}-|^[\da-f]{12,}$|.@|[/\\]|^.{64}/i;
 
 interface Field {
   name: string;

@@ -1,0 +1,128 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { discover, EVERYTHING, needsRealTools, realQueries, realServers, recallAt5, tool } from './fixtures.ts';
+
+const SERVERS = {
+  'team-wiki': [tool('pages.find-one', 'Finds one page.'), tool('deleteAttachment', 'Drops a binary for good.')],
+  trains: [tool('tickets', '查询火车余票信息'), tool('stations', '获取车站列表')],
+  maps: [
+    tool('route', 'Driving directions between two places.'),
+    tool('nearby', 'Lists a café or shop close by.', { properties: { radiusMetres: { enum: ['walkable'] } } }),
+    tool('route_route_planner', 'Route a route.'),
+  ],
+};
+
+const names = async ({ discovery, view }, query, options?) =>
+  (await discovery.search(view, 'anonymous', query, options)).map(({ name }) => name);
+const manyTools = (length) =>
+  Array.from({ length }, (_, n) => tool(`row_${n}`, `Reads a row. ${'Wördy. '.repeat(60)}`));
+
+test('a tool is found by any part of it, however that is written', async () => {
+  const found = discover(SERVERS);
+  const cases = {
+    deleteAttachment: [
+      'attachment',
+      'delete_attachment',
+      'deleting attachments',
+      'remove',
+      'attachmnet',
+      'atachmant',
+      'attac',
+    ],
+    'pages.find-one': ['pages.find-one', 'wiki page', 'tools["team-wiki"]["pages.find-one"]'],
+    tickets: ['火车票', '余', '我想查询明天的火车'],
+    nearby: ['radius', 'walkable', 'cafe', 'ＳＨＯＰ'],
+    route: ['route', 'Could you please tell me how I would drive from Oslo to Bergen?'],
+  };
+  for (const [name, queries] of Object.entries(cases)) {
+    for (const query of queries) assert.equal((await names(found, query))[0], name, query);
+  }
+});
+
+test('a hidden tool is not found, counted or given away by a correction', async () => {
+  const { catalog, discovery } = discover({
+    s: [tool('payroll'), tool('payrolls_x', 'payrol'), tool('open', 'payrole')],
+  });
+  const view = catalog.view({ key: 'k', server: () => true, tool: (_, name) => name === 'open' });
+  const alone = discover({ s: [tool('open', 'payrole')] });
+  for (const query of ['payroll', 'payrolls_x', 'payrol', '']) {
+    assert.equal(
+      await discovery.searchPage(view, 'a', { query }),
+      await alone.discovery.searchPage(alone.view, 'a', { query }),
+    );
+  }
+});
+
+test('pages hold whole declarations in about 8 kB, and together every match once', async () => {
+  const { discovery, view } = discover({ db: manyTools(70), other: [tool('ping')] });
+  for (const request of [
+    { query: '', server: 'db' },
+    { query: 'row', limit: 50 },
+  ]) {
+    const seen = [];
+    for (let offset = 0; !Number.isNaN(offset);) {
+      const page = await discovery.searchPage(view, 'a', { ...request, offset });
+      assert.ok(Buffer.byteLength(page) <= 8192);
+      seen.push(...page.match(/^tools\.db\.row_\d+\(.*Promise<unknown>$/gm));
+      offset = Number(/offset: (\d+)/.exec(page)?.[1]);
+    }
+    assert.deepEqual([seen.length, new Set(seen).size], [70, 70]);
+  }
+  assert.match(await discovery.searchPage(view, 'a', { query: 'row', offset: 70 }), /only 70 matches/);
+});
+
+test('a search that finds nothing says what to try', async () => {
+  const { discovery, view } = discover({ ...SERVERS, down: { tools: [], unavailable: 'connection refused' } });
+  const page = (request) => discovery.searchPage(view, 'a', request);
+  assert.match(await page({ query: 'zzzzqq' }), /No tool matches.*maps \(3\)/);
+  assert.match(await page({ query: 'route', server: 'team_wiki' }), /No tool matches/);
+  assert.match((await page({ query: '', server: 'map' })).message, /Nearest: tools\.maps/);
+  assert.match((await page({ query: 'x', server: 'down' })).message, /connection refused/);
+});
+
+test("one server's change is searchable at once, and the others are not read again", async () => {
+  let reads = 0;
+  const watched = {
+    name: 'steady',
+    inputSchema: {},
+    get description() {
+      return `Read ${++reads} times.`;
+    },
+  };
+  const { catalog, discovery } = discover({ a: [watched], b: [tool('before')], c: [tool('gone')] });
+  const search = (query) => names({ discovery, view: catalog.view(EVERYTHING) }, query);
+  assert.equal(reads, 0);
+  assert.deepEqual(await search('before'), ['before']);
+  catalog.set({ alias: 'b', tools: [tool('after')] });
+  catalog.delete('c');
+  assert.deepEqual(await search('before after gone'), ['after']);
+  assert.equal(reads, 1);
+});
+
+test('indexing lets other work through, and searches made meanwhile are complete', async () => {
+  const found = discover({ db: manyTools(1000) });
+  await names(discover({}), 'load the library');
+  let turns = 0;
+  const timer = setInterval(() => turns++);
+  const results = await Promise.all([names(found, 'row_999', { limit: 1 }), names(found, 'row_998', { limit: 1 })]);
+  clearInterval(timer);
+  assert.deepEqual(results, [['row_999'], ['row_998']]);
+  assert.ok(turns > 1);
+});
+
+test('odd queries and odd tools do no harm', async () => {
+  const odd = [
+    tool('__proto__', 'constructor'),
+    tool('twice'),
+    tool('twice'),
+    tool('', null, null),
+    tool('x'.repeat(1e5)),
+  ];
+  const found = discover({ s: odd });
+  assert.deepEqual(await names(found, 'constructor'), ['__proto__']);
+  assert.deepEqual(await names(found, `twice ${'\ud800 a-'.repeat(1e6)}`), ['twice']);
+});
+
+test('recall@5 on real tasks is at least 1.25 times that of plain BM25', needsRealTools(), async () => {
+  assert.ok((await recallAt5(discover(realServers()), realQueries())) >= 1.25 * 0.239);
+});
