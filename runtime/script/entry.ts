@@ -100,7 +100,7 @@ function usedNames(statements: AnyNode[]): Set<string> {
 function onlyDeclares(statement: AnyNode): boolean {
   if (statement.type === 'ExpressionStatement') return statement.directive !== undefined;
   if (statement.type !== 'VariableDeclaration') return statement.type.endsWith('Declaration');
-  return ![...nodesIn(statement, (node) => !isFunction(node))].some(({ type }) => type === 'AwaitExpression');
+  return !nodesIn(statement, (node) => !isFunction(node)).some(({ type }) => type === 'AwaitExpression');
 }
 
 function expressionOf(statement: AnyNode | undefined): AnyNode | undefined {

@@ -6,18 +6,18 @@ export function isFunction(node: AnyNode | null | undefined): node is AnyNode & 
 }
 
 /** `root` and the nodes under it, less the names of properties and labels. No recursion, as a tree can be very deep. */
-export function* nodesIn(root: AnyNode, enter: (node: AnyNode) => boolean = () => true): Generator<AnyNode> {
-  const pending = [root];
-  for (let node; (node = pending.pop());) {
-    yield node;
-    if (enter(node)) for (const child of childrenOf(node).reverse()) pending.push(child);
-  }
+export function nodesIn(root: AnyNode, enter?: (node: AnyNode) => boolean): AnyNode[] {
+  const nodes = [root];
+  for (const node of nodes) if (!enter || enter(node)) addChildren(node, nodes);
+  return nodes;
 }
 
 /** The uses in `root` of variables from outside it. A name that `root` declares anywhere is taken to be its own. */
 export function freeVariables(root: AnyNode, enter?: (node: AnyNode) => boolean): Identifier[] {
-  const nodes = [...nodesIn(root, enter)];
-  const own = new Set(nodes.flatMap(patternsOf).flatMap(boundNames));
+  const nodes = nodesIn(root, enter);
+  const own = new Set<string>();
+  for (const node of nodes)
+    for (const pattern of patternsOf(node)) for (const name of boundNames(pattern)) own.add(name);
   return nodes.filter((node): node is Identifier => node.type === 'Identifier' && !own.has(node.name));
 }
 
@@ -45,10 +45,12 @@ function patternsOf(node: AnyNode): AnyNode[] {
   return node.type === 'VariableDeclarator' ? [node.id] : [];
 }
 
-function childrenOf(node: AnyNode): AnyNode[] {
+function addChildren(node: AnyNode, nodes: AnyNode[]): void {
   const namesProperty = 'computed' in node && !node.computed;
-  return Object.entries(node)
-    .filter(([key]) => key !== 'label' && !(namesProperty && (key === 'key' || key === 'property')))
-    .flatMap(([, value]: [string, unknown]) => value)
-    .filter((value): value is AnyNode => typeof value === 'object' && value !== null && 'type' in value);
+  for (const key in node) {
+    const value: unknown = node[key as keyof AnyNode];
+    if (typeof value !== 'object' || key === 'label' || (namesProperty && (key === 'key' || key === 'property')))
+      continue;
+    for (const child of Array.isArray(value) ? value : [value]) if (child?.type) nodes.push(child as AnyNode);
+  }
 }

@@ -44,6 +44,9 @@ test('an error has the line and column of the text as sent', async () => {
     ['const a = 1;\n\nconst total = ;', ['syntax', 3, 15]],
     ['const o = null; o.x', ['exception', 1, 18]],
     ['Run:\n```ts\ntype T = {\n  x: 1\n}\nconst o: T | null = null; o.x\n```', ['exception', 6, 28]],
+    ['const r = await tools.shop.list_customers();\n\nconst { a } = r.nope', ['exception', 3, 1]],
+    ['1;\n[null].map(({ a }) => a);\nconst { b } = {}', ['exception', 2, 12]],
+    ['1;\nObject.keys(null);\nconst { b } = {}', ['exception', 2, 12]],
     ['function main() {\n  const o = null;\n  o.x\n}', ['exception', 3, 4]],
   ] as const) {
     const { code: kind, line, column } = await errorOf(code);
