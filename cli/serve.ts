@@ -17,7 +17,6 @@ function hasAuth(flags: ServeFlags): boolean {
 }
 
 function checkFlags(flags: ServeFlags): void {
-  if (!flags.oidcIssuer !== !flags.oidcAudience) throw new Error('--oidc-issuer and --oidc-audience go together.');
   if (!flags.configDir !== !flags.credentialsDir) throw new Error('--config-dir and --credentials-dir go together.');
   if (flags.caller && hasAuth(flags))
     throw new Error('--caller names callers without a token, and with authentication there are none.');

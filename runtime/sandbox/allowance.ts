@@ -15,6 +15,11 @@ export class Allowance {
     return Math.min(this.#perCaller - (this.#held.get(subject) ?? 0), this.budget.capacity - this.budget.used);
   }
 
+  /** How full it is for a caller who is alone, from 0 to 1 or more. */
+  get fill(): number {
+    return this.budget.used / this.#perCaller;
+  }
+
   /** An account for one piece of work. */
   open(subject: string): Account {
     return new Account(this, subject);

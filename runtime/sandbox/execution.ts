@@ -32,6 +32,7 @@ export class Execution implements Job, Recipient {
   readonly trail: ExecutionTrail;
   readonly transit: Account;
   readonly deadline: number;
+  queuedAt = 0;
   readonly #services: ExecutionServices;
   readonly #done: (report: Report) => void;
   readonly #outbound: Outbound;

@@ -9,6 +9,7 @@ import type { End, Event, Judgement, Task } from './protocol.ts';
 /** A call that no script made goes to a worker all the same, since only there can a slow policy be stopped. */
 export class JudgeJob implements Job {
   readonly subject: string;
+  queuedAt = 0;
   readonly #call: Call;
   readonly #revision: string;
   readonly #done: (judgement: Judgement) => void;

@@ -1,5 +1,6 @@
 import { MAX_SCRIPT_BYTES, MIB } from '../../api/limits.ts';
 import type { Logger } from '../../api/log.ts';
+import type { PodStatus } from '../../api/pod-status.ts';
 import { ByteBudget } from '../byte-budget.ts';
 import type { Failure } from '../failure.ts';
 import type { Call } from '../gate/judge.ts';
@@ -38,7 +39,7 @@ export interface SandboxOptions {
 export class Sandbox {
   readonly #services: ExecutionServices;
   readonly #poolSize: number;
-  readonly #queueShare: number;
+  readonly #share: number;
   readonly #executions = new Set<Execution>();
 
   static async start(services: OutboundServices, options: SandboxOptions): Promise<Sandbox> {
@@ -50,7 +51,7 @@ export class Sandbox {
       base: await bootBaseImage(),
       parking: parking.memory,
       size,
-      callerThreads: Math.max(1, Math.floor(size * share)),
+      callerThreads: threadsOf(size, share),
       replication,
       onWaited,
       log,
@@ -63,7 +64,7 @@ export class Sandbox {
   private constructor(services: ExecutionServices, poolSize: number, share: number) {
     this.#services = services;
     this.#poolSize = poolSize;
-    this.#queueShare = QUEUE_CAPACITY * share;
+    this.#share = share;
   }
 
   /** The memory for what is on its way in or out, shared fairly. */
@@ -94,7 +95,7 @@ export class Sandbox {
     else job.start(this.#services.pool);
   }
 
-  load(): Omit<Gauges, 'upstreams' | 'revision'> {
+  load(): Omit<Gauges, keyof PodStatus> {
     const { pool, parked, transit } = this.#services;
     const executions = { queued: 0, running: 0, waiting: 0 };
     for (const execution of this.#executions) {
@@ -103,8 +104,11 @@ export class Sandbox {
     const workers = { idle: 0, busy: 0, starting: 0 };
     for (const { state, jobs } of pool.threads)
       workers[state === 'starting' ? state : jobs.length > 0 ? 'busy' : 'idle']++;
-    const fill = ({ used, capacity }: ByteBudget): number => used / capacity;
-    const saturation = Math.max(workers.busy / this.#poolSize, fill(parked.budget), fill(transit.budget));
+    // Measured against one caller's share, since that is where the first work is refused.
+    const saturation = Math.min(
+      1,
+      Math.max(workers.busy / threadsOf(this.#poolSize, this.#share), parked.fill, transit.fill),
+    );
     const { used: parkedBytes, capacity: parkedCapacity } = parked.budget;
     return { executions, workers, poolSize: this.#poolSize, parkedBytes, parkedCapacity, saturation };
   }
@@ -129,6 +133,13 @@ export class Sandbox {
     const { queue } = this.#services.pool;
     const line = queue.lineOf(subject);
     if (queue.size >= QUEUE_CAPACITY) return true;
-    return line !== undefined && (line.length >= this.#queueShare || performance.now() - line.since > BACKLOG_LIMIT_MS);
+    return (
+      line !== undefined &&
+      (line.length >= QUEUE_CAPACITY * this.#share || performance.now() - line.since > BACKLOG_LIMIT_MS)
+    );
   }
+}
+
+function threadsOf(poolSize: number, share: number): number {
+  return Math.max(1, Math.floor(poolSize * share));
 }

@@ -8,6 +8,8 @@ export type Loss = { cause: 'aborted' } | { cause: 'judging'; judging: Judging }
 export interface Job {
   /** Who it counts against. */
   readonly subject: string;
+  /** When it was last submitted. The pool sets it. */
+  queuedAt: number;
   /** Asked for when the job goes to a worker, and again if it is moved to another before it starts. */
   task(): Task;
   onProgress(events: Event[], end: End | undefined): void;

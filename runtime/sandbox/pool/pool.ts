@@ -56,7 +56,8 @@ export class Pool {
   }
 
   submit(job: Job): void {
-    this.queue.add(job, performance.now());
+    job.queuedAt = performance.now();
+    this.queue.add(job);
     this.#dispatchSoon();
   }
 
@@ -82,11 +83,11 @@ export class Pool {
   readonly #dispatch = (): void => {
     this.#dispatchIsDue = false;
     const now = performance.now();
-    this.queue.offer((job, since) => {
+    this.queue.offer((job) => {
       const thread = this.#threadFor(job.subject);
       if (!thread) return false;
       thread.assign(job);
-      this.#options.onWaited((now - since) / 1000);
+      this.#options.onWaited((now - job.queuedAt) / 1000);
       return true;
     });
     for (const thread of this.#threads) thread.flush();
@@ -139,7 +140,10 @@ export class Pool {
       this.#starting?.emit('ready');
       this.#dispatchSoon();
     },
-    onReturned: (jobs) => jobs.forEach((job) => this.submit(job)),
+    onReturned: (jobs) => {
+      this.queue.restore(jobs);
+      this.#dispatchSoon();
+    },
     onExit: (thread, loss) => this.#replace(thread, loss),
   };
 
