@@ -4,6 +4,7 @@ import { messageOf } from '../api/log.ts';
 import { VERSION } from '../api/version.ts';
 import { checkCommand } from './check.ts';
 import { injectCommand } from './inject.ts';
+import { operatorCommand } from './operator.ts';
 import { runCommand } from './run.ts';
 import { serveCommand } from './serve-flags.ts';
 import { typesCommand } from './types.ts';
@@ -15,6 +16,7 @@ const program = new Command('codemode')
   .addCommand(runCommand())
   .addCommand(checkCommand())
   .addCommand(injectCommand())
+  .addCommand(operatorCommand())
   .addCommand(typesCommand());
 
 try {

@@ -41,7 +41,8 @@ const ALTERNATIVES = [
 ];
 
 /** From JSON Schema to the subset that Kubernetes takes. */
-function structural({ $schema: _, additionalProperties, properties, items, ...keywords }: Schema): Schema {
+function structural({ additionalProperties, properties, items, ...keywords }: Schema): Schema {
+  delete keywords.$schema;
   if (keywords.maximum === Number.MAX_SAFE_INTEGER) delete keywords.maximum;
   if (keywords.minimum === Number.MIN_SAFE_INTEGER) delete keywords.minimum;
   if (items) return { ...keywords, items: structural(items) };

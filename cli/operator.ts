@@ -1,0 +1,41 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { createLogger, LOG_LEVELS } from '../api/log.ts';
+import { commaSeparated, port } from './flag-values.ts';
+import { stopSignal } from './signals.ts';
+
+const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
+interface OperatorFlags {
+  namespaces?: string[];
+  allNamespaces?: boolean;
+  adminHost: string;
+  adminPort: number;
+  logLevel: string;
+}
+
+export function operatorCommand(): Command {
+  return new Command('operator')
+    .description('Turn the resources in a cluster into configuration for its pods, and report their status.')
+    .option('--namespaces <names>', 'the namespaces to watch, separated by commas (default: its own)', namespaces)
+    .addOption(new Option('--all-namespaces', 'watch every namespace').conflicts('namespaces'))
+    .option('--admin-host <address>', 'the address of /metrics, /healthz and /readyz', '127.0.0.1')
+    .option('--admin-port <port>', 'their port', port, 9464)
+    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
+    .action(operate);
+}
+
+function namespaces(text: string, earlier?: string[]): string[] {
+  const names = commaSeparated(text, earlier);
+  if (names.length > 0 && names.every((name) => NAMESPACE.test(name))) return names;
+  throw new InvalidArgumentError('Give the names of namespaces, such as team-a,team-b, or use --all-namespaces.');
+}
+
+async function operate({ namespaces, allNamespaces, adminHost, adminPort, logLevel }: OperatorFlags): Promise<void> {
+  const stop = stopSignal();
+  const log = createLogger(logLevel);
+  const { startOperator } = await import('../operator/operator.ts');
+  const operator = await startOperator({ namespaces: allNamespaces ? 'all' : namespaces, adminHost, adminPort }, log);
+  await stop;
+  await operator.stop();
+  log.info('stopped');
+}

@@ -1,0 +1,35 @@
+import type { z } from 'zod';
+import type { Kind, KubeObject } from '../api/kube/objects.ts';
+import { API_VERSION, type upstreamStatus } from '../api/resources.ts';
+
+export const UPSTREAM: Kind = { apiVersion: API_VERSION, kind: 'McpUpstream', plural: 'mcpupstreams' };
+export const POLICY: Kind = { apiVersion: API_VERSION, kind: 'CodeModePolicy', plural: 'codemodepolicies' };
+export const POD: Kind = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+export const EVENT: Kind = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+
+export const RESOURCE_KINDS = { McpUpstream: UPSTREAM, CodeModePolicy: POLICY };
+
+export type Status = z.output<typeof upstreamStatus>;
+export type Condition = NonNullable<Status['conditions']>[number];
+
+/** Either of our kinds, before validation. */
+export interface Resource extends KubeObject {
+  apiVersion: string;
+  kind: keyof typeof RESOURCE_KINDS;
+  spec?: Record<string, unknown>;
+  status?: Status;
+}
+
+export interface Pod extends KubeObject {
+  spec: { containers: Array<{ ports?: Array<{ name?: string; containerPort: number }> }> };
+  status: { podIP?: string; conditions?: Array<{ type: string; status: string }> };
+}
+
+/** Changes when the spec does, or when the resource is deleted and made again. */
+export function specVersionOf({ metadata }: Resource): string {
+  return `${metadata.uid}/${metadata.generation}`;
+}
+
+export function conditionOf(status: Status | undefined, type: 'Accepted' | 'Ready'): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}

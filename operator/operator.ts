@@ -1,0 +1,63 @@
+/** Wires the operator together: the election, a controller for each term as leader, and the admin port. */
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { hostname } from 'node:os';
+import express from 'express';
+import { connect } from '../api/kube/client.ts';
+import type { Logger } from '../api/log.ts';
+import { RegoCompiler } from '../api/rego.ts';
+import { Controller } from './controller.ts';
+import { Election } from './election.ts';
+import { Metrics } from './metrics.ts';
+import type { Term } from './term.ts';
+
+export interface OperatorOptions {
+  /** By default, its own. */
+  namespaces?: string[] | 'all';
+  adminHost: string;
+  adminPort: number;
+}
+
+export async function startOperator(options: OperatorOptions, log: Logger): Promise<{ stop(): Promise<void> }> {
+  const client = await connect();
+  const { namespaces = [client.namespace], adminHost, adminPort } = options;
+  const identity = `${hostname()}_${randomUUID()}`;
+  const compiler = new RegoCompiler();
+  const metrics = new Metrics();
+
+  let controller: Controller | undefined;
+  const lead = (term: Term): void => {
+    log.info({ identity, namespaces }, 'leading');
+    controller = new Controller({ client, namespaces, compiler, metrics, log, term });
+    term.signal.addEventListener('abort', () => {
+      controller = undefined;
+      log.info({ identity }, 'no longer leading');
+    });
+  };
+
+  const app = express().disable('x-powered-by');
+  const server = app.listen(adminPort, adminHost);
+  await once(server, 'listening');
+  const election = new Election({ client, identity, log, lead });
+
+  app.get('/healthz', (_request, response) => void response.type('text').send('ok\n'));
+  // A standby is ready too, or a rollout could never replace the leader.
+  app.get('/readyz', (_request, response) => {
+    const { problem } = election;
+    response.status(problem ? 503 : 200);
+    response.type('text').send(`${problem ?? 'ok'}\n`);
+  });
+  app.get('/metrics', async (_request, response) => {
+    response.type(metrics.registry.contentType).send(await metrics.scrape(controller?.observe(), compiler));
+  });
+
+  const { address, family, port } = server.address() as AddressInfo;
+  log.info({ adminUrl: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`, identity }, 'listening');
+  return {
+    async stop() {
+      await election.stop();
+      server.close().closeAllConnections();
+    },
+  };
+}

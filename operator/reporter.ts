@@ -1,0 +1,103 @@
+import { Readable } from 'node:stream';
+import { hasStatus } from '../api/kube/client.ts';
+import { messageOf, type Logger } from '../api/log.ts';
+import { statusOf, type Evidence } from './conditions.ts';
+import { eventFor } from './events.ts';
+import { EVENT, RESOURCE_KINDS, specVersionOf, type Resource, type Status } from './kinds.ts';
+import { patienceFor } from './pacing.ts';
+import type { Plan } from './plan.ts';
+import { askPool } from './pool.ts';
+import type { Scope } from './scope.ts';
+import type { Writer } from './writer.ts';
+
+const CONCURRENCY = 4;
+/** After this many failures the fault is not with one resource, and the rest can wait for the next pass. */
+const MAX_FAILURES = 10;
+/** When hundreds change at once they have one cause, and the statuses still tell of each. */
+const MAX_EVENTS_PER_PASS = 25;
+
+export interface ReporterOptions {
+  namespace: string;
+  scope: Scope;
+  writer: Writer;
+  log: Logger;
+}
+
+interface Update {
+  resource: Resource;
+  status: Status;
+}
+
+/** Keeps the status of one namespace's resources true. */
+export class Reporter {
+  /** How many pods, when last asked, had another revision than the one they should have. */
+  stalePods = 0;
+
+  readonly #options: ReporterOptions;
+  /** Since when each generation of a resource has had a status that is out of date. */
+  #staleSince = new Map<string, number>();
+
+  constructor(options: ReporterOptions) {
+    this.#options = options;
+  }
+
+  async report({ revision, outcomes }: Plan, writeFailure: string | undefined): Promise<void> {
+    const { namespace, scope } = this.#options;
+    const pool = await askPool(scope.pods.list(namespace));
+    this.stalePods = pool.answers.filter((answer) => answer.revision !== revision).length;
+    const now = new Date().toISOString().replace(/\.\d+/, '');
+    const updates = this.#due(outcomes, { revision, writeFailure, pool }, now);
+
+    const failures: unknown[] = [];
+    let events = 0;
+    const write = async (update: Update): Promise<void> => {
+      if (failures.length >= MAX_FAILURES) return;
+      try {
+        await this.#write(update);
+        const event = eventFor(update.resource, update.status, now);
+        if (event && events++ < MAX_EVENTS_PER_PASS) await this.#announce(event);
+      } catch (error) {
+        // It was deleted, or deleted and made again, and the watch is about to say so.
+        if (!hasStatus(error, 404, 409)) failures.push(error);
+      }
+    };
+    await Readable.from(updates).forEach(write, { concurrency: CONCURRENCY });
+    if (failures.length > 0) throw failures[0];
+  }
+
+  #due(outcomes: Plan['outcomes'], evidence: Evidence, now: string): Update[] {
+    const { namespace, scope } = this.#options;
+    const staleSince = new Map<string, number>();
+    const updates = outcomes.flatMap(({ resource: rendered, outcome }) => {
+      const version = specVersionOf(rendered);
+      const resource = scope.resources[outcome.kind].get(namespace, outcome.name);
+      if (!resource || specVersionOf(resource) !== version) return [];
+
+      const status = statusOf(outcome, evidence, resource.status, now);
+      const patience = patienceFor(resource.status, status);
+      if (patience === undefined) return [];
+      const since = this.#staleSince.get(version) ?? performance.now();
+      staleSince.set(version, since);
+      return performance.now() - since >= patience ? [{ resource, status }] : [];
+    });
+    this.#staleSince = staleSince;
+    return updates;
+  }
+
+  async #write({ resource, status }: Update): Promise<void> {
+    const { scope, writer } = this.#options;
+    const { namespace, name, uid } = resource.metadata;
+    const object = { metadata: { namespace, name, uid }, status };
+    const written = await writer.apply<Resource>(RESOURCE_KINDS[resource.kind], object, 'status');
+    scope.resources[resource.kind].absorb(written, resource);
+    this.#staleSince.delete(specVersionOf(resource));
+  }
+
+  /** An Event is a courtesy, and is not tried again. */
+  async #announce(event: object): Promise<void> {
+    const { namespace, writer, log } = this.#options;
+    await writer.create(EVENT, namespace, event).catch((error: unknown) => {
+      log.warn({ namespace, error: messageOf(error) }, 'could not record an event');
+    });
+  }
+}

@@ -1,0 +1,46 @@
+/** Where a pool pod gets its configuration: from the API server, since a mount can lag by a minute. */
+import { connect } from '../../api/kube/client.ts';
+import { Mirror } from '../../api/kube/mirror.ts';
+import { STORED_CREDENTIALS, STORED_SNAPSHOT, type DataObject } from '../../api/kube/objects.ts';
+import type { Logger } from '../../api/log.ts';
+import type { Config } from '../../api/snapshot.ts';
+import { CONFIG_MAP_NAME, SECRET_NAME } from '../../api/stored.ts';
+import { storedPublisher, type Files } from './stored-publisher.ts';
+
+/** Resolves without waiting for the API server, so that probes are answered while it is down. */
+export async function watchCluster(publish: (config: Config) => void, log: Logger): Promise<{ stop(): void }> {
+  const client = await connect();
+  const { namespace } = client;
+  const stopping = new AbortController();
+  const update = storedPublisher(publish, log);
+
+  // A list may remove an object and add its successor, and the moment between must not count as a deletion.
+  let pending: NodeJS.Immediate | undefined;
+  const onChange = (): void => {
+    clearImmediate(pending);
+    pending = setImmediate(load);
+  };
+  const shared = { client, namespace, log, signal: stopping.signal, onChange, onSync: onChange };
+  const configMaps = new Mirror<DataObject>({ ...shared, ...STORED_SNAPSHOT });
+  const secrets = new Mirror<DataObject>({ ...shared, ...STORED_CREDENTIALS });
+
+  function load(): void {
+    if (!configMaps.synced || !secrets.synced) return;
+    const configMap = configMaps.get(namespace, CONFIG_MAP_NAME);
+    update({
+      snapshot: { ...filesOf(configMap?.data, 'utf8'), ...filesOf(configMap?.binaryData, 'base64') },
+      credentials: filesOf(secrets.get(namespace, SECRET_NAME)?.data, 'base64'),
+    });
+  }
+
+  return {
+    stop() {
+      stopping.abort();
+      clearImmediate(pending);
+    },
+  };
+}
+
+function filesOf(values: Record<string, string> | undefined, encoding: BufferEncoding): Files {
+  return Object.fromEntries(Object.entries(values ?? {}).map(([key, value]) => [key, Buffer.from(value, encoding)]));
+}

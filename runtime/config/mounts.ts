@@ -1,0 +1,36 @@
+/** Where a sidecar gets its configuration: from mounts, since it must need no rights in the API. */
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import type { Logger } from '../../api/log.ts';
+import type { Config } from '../../api/snapshot.ts';
+import { storedPublisher, type Files } from './stored-publisher.ts';
+import { watchFiles } from './watch-files.ts';
+
+/** Rejects if a folder does not exist. An empty one is waited for. */
+export async function watchMounts(
+  { configDir, credentialsDir }: { configDir: string; credentialsDir: string },
+  publish: (config: Config) => void,
+  log: Logger,
+): Promise<{ stop(): void }> {
+  const folders = [configDir, credentialsDir];
+  const absent = folders.find((folder) => !existsSync(folder));
+  if (absent) throw new Error(`There is no folder ${absent}.`);
+  return watchFiles(
+    {
+      files: () => folders.flatMap(keysIn),
+      load: () => ({ snapshot: read(configDir), credentials: read(credentialsDir) }),
+      publish: storedPublisher(publish, log),
+    },
+    log,
+  );
+}
+
+/** Each key is a link through `..data`, which the kubelet swaps. For a moment, a removed key's link leads nowhere. */
+function keysIn(folder: string): string[] {
+  const names = existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith('..')) : [];
+  return names.map((name) => join(folder, name)).filter((path) => existsSync(path));
+}
+
+function read(folder: string): Files {
+  return Object.fromEntries(keysIn(folder).map((path) => [basename(path), readFileSync(path)]));
+}
