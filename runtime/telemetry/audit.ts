@@ -2,7 +2,8 @@
 import { hash } from 'node:crypto';
 import type { CallEnd, CallStart, ExecutionEnd, RequestStart } from './events.ts';
 
-const MAX_NAME_LENGTH = 256;
+/** Holds the longest subject that Kubernetes or OIDC allows, so that two callers never look alike. */
+const MAX_NAME_LENGTH = 400;
 const PLAIN = /^[ !#-[\]-~]*$/;
 const NOT_PRINTABLE_ASCII = /[^ -~]/g;
 

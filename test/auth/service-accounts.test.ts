@@ -2,10 +2,12 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { parse } from 'yaml';
 import { callerNamed } from '#runtime/auth/service-accounts';
 import { startApiServer } from '../support/api-server.ts';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
+import { examplesIn } from '../telemetry/fixtures.ts';
 import { authenticator, signingKey, startIssuer } from './fixtures.ts';
 
 const BOT = 'system:serviceaccount:agents:bot';
@@ -46,6 +48,16 @@ describe('ServiceAccount tokens from a real API server', needs('etcd', 'kube-api
     assert.deepEqual([caller.subject, caller.groups], [BOT, review.status.user.groups]);
     assert.equal(caller.claims['kubernetes.io'].namespace, 'agents');
     assert.deepEqual(callerNamed(BOT).groups, caller.groups);
+  });
+
+  test('the volume in the docs is one that a pod can have, and its token is accepted', async (t) => {
+    const spec = { containers: [{ name: 'agent', image: 'agent' }], ...parse(examplesIn('callers.md', 'yaml')[1]) };
+    const pod = await api.request('POST', '/api/v1/namespaces/agents/pods?fieldValidation=Strict', {
+      metadata: { name: 'agent' },
+      spec,
+    });
+    const { audience } = pod.spec.volumes[0].projected.sources[0].serviceAccountToken;
+    assert.equal((await (await inPod(t)).check(await tokenOf('bot', audience))).subject, BOT);
   });
 
   test('a token for the API server or another service is refused', async (t) => {

@@ -27,7 +27,7 @@ test('any name comes back from one line of printable ASCII', () => {
 });
 
 test('a long name is cut, and the cut shows', () => {
-  assert.equal(JSON.parse(lineFor('x'.repeat(1e6))).tool, `${'x'.repeat(256)}...`);
+  assert.equal(JSON.parse(lineFor('x'.repeat(1e6))).tool, `${'x'.repeat(400)}...`);
 });
 
 /** Runs `body` in a process with a `writer` and a `log` on standard error, which nobody reads yet. */

@@ -6,6 +6,7 @@ import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
 import { rpc, serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
+import { total } from './exposition.ts';
 import { examplesIn, policy, suiteScope, yamlOf } from './fixtures.ts';
 
 const TRACE_ID = '0af7651916cd43dd8448eb211c80319c';
@@ -112,6 +113,18 @@ describe('the audit log of a running server', needs('opa'), () => {
       );
     });
   });
+});
+
+test('the server answers while nobody reads its standard error, and the lines come later', async (t) => {
+  const server = await serve(['--max-tool-calls=3000']);
+  t.after(() => (server.child.stderr.resume(), server.stop()));
+  await server.connected();
+  server.child.stderr.pause();
+  await server.execute('for (let n = 0; n < 3000; n++) await mcp.callTool("none", "none").catch(() => {})');
+  assert.ok(total(await server.metrics(), 'codemode_audit_backlog_bytes') > 0);
+
+  server.child.stderr.resume();
+  await eventually(() => assert.equal(server.logs.filter(({ msg }) => msg === 'audit').length, 3001));
 });
 
 test('every line is written by the time the server has stopped, and --no-audit writes none', async () => {

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
-import { parse } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import { DASHBOARD_FILES, dashboardJson } from '../../scripts/dashboard/dashboard.ts';
-import { dashboardPanels, projectFile } from './fixtures.ts';
+import { needs } from '../support/needs.ts';
+import { dashboardPanels, examplesIn, projectFile } from './fixtures.ts';
 
 test('the shipped dashboards are what `npm run dashboard` builds', () => {
   const built = dashboardJson();
@@ -38,4 +40,18 @@ test('every alert links to its own entry in the docs, which gives the same wait'
     assert.equal(annotations.runbook_url, `docs/alerts.md#${alert.toLowerCase()}`);
     assert.match(page, new RegExp(`^\\| \\[${alert}\\].* \\| ${wait} \\| ${labels.severity} \\|$`, 'm'));
   }
+});
+
+test('the chart values in the docs install the dashboard and the rules, and turn tracing on', needs('helm'), () => {
+  const input = examplesIn('monitoring.md', 'yaml').join('');
+  const output = execFileSync('helm', ['template', 'codemode', 'charts/codemode', '--values=-'], {
+    input,
+    encoding: 'utf8',
+  });
+  const objects = parseAllDocuments(output).map((document) => document.toJS());
+  const { data } = objects.find((object) => object?.metadata.labels?.grafana_dashboard);
+  assert.deepEqual(JSON.parse(Object.values<string>(data)[0]), JSON.parse(dashboardJson()));
+  const { spec } = objects.find((object) => object?.kind === 'PrometheusRule');
+  assert.deepEqual(spec, parse(projectFile('charts/codemode/files/alerts.yaml')));
+  assert.match(output, /name: OTEL_EXPORTER_OTLP_ENDPOINT/);
 });
