@@ -13,7 +13,7 @@ interface Open {
   key: string;
 }
 
-export interface CutJson {
+interface CutJson {
   json: string;
   /** The first member that is shortened or missing, such as `.items[41].body`. */
   path: string;

@@ -1,8 +1,6 @@
 import type { ContentBlock } from '@modelcontextprotocol/server';
 import type { Failure } from '../failure.ts';
-import { type CallRecord, type Contents, type Layout, type LogLine, printWithin } from './truncate.ts';
-
-export type { CallRecord, LogLine };
+import { type Contents, type Layout, printWithin } from './truncate.ts';
 
 /** Everything that one execution has to tell its caller. */
 export interface Report extends Contents {

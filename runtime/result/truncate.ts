@@ -1,12 +1,12 @@
 import type { ErrorCode, Failure } from '../failure.ts';
 import { cutJson, cutText } from './cut-json.ts';
 
-export interface LogLine {
+interface LogLine {
   level: string;
   msg: string;
 }
 
-export interface CallRecord {
+interface CallRecord {
   server: string;
   tool: string;
   status: 'ok' | ErrorCode;

@@ -1,8 +1,8 @@
 import type { CallToolResult, ContentBlock, Tool } from '@modelcontextprotocol/server';
-import { escapeLoneSurrogates, isRecord, stringifyJson } from '../json.ts';
+import { isRecord, stringifyJson } from '../json.ts';
 import { wrappedSchema } from './wrapper.ts';
 
-/** What `await tools.x.y()` gives, as text for the guest. It is well-formed Unicode with no NUL. */
+/** What `await tools.x.y()` gives, as text for the guest. */
 export interface ScriptValue {
   /** With `maybe-json` the guest parses the text, or keeps it if that fails. */
   kind: 'json' | 'text' | 'maybe-json';
@@ -35,19 +35,13 @@ function unwrap(data: unknown, tool: Tool): unknown {
 }
 
 function fromData(data: unknown): ScriptValue {
-  if (typeof data === 'string' && crossesIntact(data)) return { kind: 'text', text: data };
+  if (typeof data === 'string') return { kind: 'text', text: data };
   return { kind: 'json', text: stringifyJson(data) };
 }
 
 function fromText(text: string): ScriptValue {
-  if (!crossesIntact(text)) return { kind: 'json', text: textJson(text) };
   if (OPENS_CONTAINER.test(text)) return { kind: 'maybe-json', text };
   return { kind: isExactScalar(text) ? 'json' : 'text', text };
-}
-
-/** Text enters the sandbox as a C string in UTF-8. What that cannot hold goes in as JSON escapes. */
-function crossesIntact(text: string): boolean {
-  return text.isWellFormed() && !text.includes('\0');
 }
 
 function blockJson(block: ContentBlock): string {
@@ -56,7 +50,7 @@ function blockJson(block: ContentBlock): string {
 
 function textJson(text: string): string {
   const isJson = OPENS_CONTAINER.test(text) ? tryParse(text) !== undefined : isExactScalar(text);
-  return isJson ? escapeLoneSurrogates(text) : JSON.stringify(text);
+  return isJson ? text : JSON.stringify(text);
 }
 
 /** `3` is a number, but `1.10` and `007` are a version and an id, which parsing would change. */

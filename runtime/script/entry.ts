@@ -34,13 +34,16 @@ export function returnValue({ statements, exported }: TopLevel, end: number): Ed
 }
 
 function uncalledEntry(statements: AnyNode[], functions: Functions, exported: string | undefined): string | undefined {
-  const name = exported ?? (functions.has('main') ? 'main' : undefined);
+  const name = exported ?? 'main';
+  const named = functions.get(name);
   // A function of any other name is run only when the script would otherwise do nothing.
-  if (name === undefined && !statements.every(onlyDeclares)) return undefined;
+  const isIdle = exported === undefined && statements.every((statement) => onlyDeclares(statement, functions));
+  if (!named && !isIdle) return undefined;
   const used = usedNames(statements);
-  const unused = [...functions].filter(([candidate]) => !used.has(candidate));
-  const entries = unused.filter(([candidate, { params }]) => (name ? candidate === name : params.every(isSupplied)));
-  const [entry, another] = entries;
+  if (named && !used.has(name)) return name + callOf(named);
+  if (!isIdle) return undefined;
+  const unused = [...functions].filter(([candidate, { params }]) => !used.has(candidate) && params.every(isSupplied));
+  const [entry, another] = unused;
   return entry && !another ? entry[0] + callOf(entry[1]) : undefined;
 }
 
@@ -97,10 +100,13 @@ function usedNames(statements: AnyNode[]): Set<string> {
   return new Set(parts.flatMap((part) => freeVariables(part).map(({ name }) => name)));
 }
 
-function onlyDeclares(statement: AnyNode): boolean {
+function onlyDeclares(statement: AnyNode, functions: Functions): boolean {
   if (statement.type === 'ExpressionStatement') return statement.directive !== undefined;
   if (statement.type !== 'VariableDeclaration') return statement.type.endsWith('Declaration');
-  return !nodesIn(statement, (node) => !isFunction(node)).some(({ type }) => type === 'AwaitExpression');
+  const doesWork = (node: AnyNode): boolean =>
+    node.type === 'AwaitExpression' ||
+    (node.type === 'CallExpression' && node.callee.type === 'Identifier' && functions.has(node.callee.name));
+  return !nodesIn(statement, (node) => !isFunction(node)).some(doesWork);
 }
 
 function expressionOf(statement: AnyNode | undefined): AnyNode | undefined {

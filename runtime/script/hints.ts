@@ -32,8 +32,8 @@ function explainNoObject(failure: Failure, code: string, offset: number, operand
     NO_OBJECT,
     'TypeError: undefined or null was given where an object is needed',
   );
-  if (operand.startsWith('Object.') || DESTRUCTURED_PARAMETER.test(code.slice(offset, offset + REACH)))
-    return { ...failure, message };
+  const isPlaced = operand.startsWith('Object.') || DESTRUCTURED_PARAMETER.test(code.slice(offset, offset + REACH));
+  if (isPlaced) return { ...failure, message };
   DESTRUCTURING.lastIndex = offset;
   return { ...failure, message, ...positionAt(code, DESTRUCTURING.exec(code)?.index ?? offset) };
 }

@@ -8,7 +8,7 @@ import { findImport, removeExports } from './modules.ts';
 import { parseScript } from './parse.ts';
 import { type Problem, toFailure } from './problem.ts';
 
-export interface PreparedScript {
+interface PreparedScript {
   /** One expression: an async function of no arguments, with every line where it was in the text as sent. */
   source: string;
   /** The column in the text as sent of a place in `source`. Both count from 1. */

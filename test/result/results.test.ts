@@ -72,6 +72,7 @@ test('any Unicode survives in the script’s text, arguments, replies, logs, err
     `const back = await tools.up.say({ texts: ['${odd}'] }); console.log(back); return { [back]: back }`,
   );
   assert.deepEqual([result, logs[0].msg], [{ [odd]: odd }, odd]);
+  assert.deepEqual(await said(odd, '["\ud800"]'), [odd, ['\ud800']]);
   assert.equal((await server.execute(`throw new Error('${odd}')`)).error.message, `Error: ${odd}`);
   assert.deepEqual((await server.execute(`JSON.parse('["\\\\u0000\ud800", ${ID}]').map(String)`)).result, [
     '\0\ud800',

@@ -12,7 +12,6 @@ const WRAPPED = { type: 'object', properties: { result: {} }, required: ['result
 /** Reads a value as the guest does. */
 function valueOf(result, outputSchema?) {
   const value = toScriptValue({ content: [], ...result }, { name: 't', inputSchema: { type: 'object' }, outputSchema });
-  assert.ok(value.text.isWellFormed() && !value.text.includes('\0'));
   if (value.kind === 'text') return value.text;
   try {
     return parseJson(value.text);

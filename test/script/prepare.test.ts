@@ -65,6 +65,7 @@ const FORMS = [
   'const main = async (again = true) => (again ? main(false) : tick())',
   'const pick = ({ main }) => main\nasync function main() { return pick({ main: tick() }) }',
   'const o = { main: 0 }\nasync function main() { return tick() + o.main }\no.main',
+  'function main() { return tick() }\nasync function start() { return main() }',
   'function helper() { return tick() }\nasync function solve() { return helper() }',
   'async function main() { return tick() }\ntry { await main() } catch (error) { console.error(error) }',
   'if (mcp.servers.length > 0) { tick() } else { 0 }',
@@ -125,6 +126,7 @@ test('a main that the script calls in any way is not called again', async () => 
 test('a helper that the script leaves unused is not run', async () => {
   for (const code of [
     'const rows = await tools.list()\nfunction purge() { tick() }',
+    'function main() {}\nconst pending = main()\nfunction purge() { tick() }',
     'function purge(id) { tick() }',
     'function purge() { tick() }\nfunction other() { tick() }',
     'function purge() { tick() }\n1',

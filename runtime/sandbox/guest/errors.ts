@@ -1,4 +1,5 @@
 import type { CallFailure, GuestFailure } from '../bridge.ts';
+import { define } from './define.ts';
 import { ask } from './host.ts';
 import { causesOf, toJson } from './json.ts';
 
@@ -11,6 +12,8 @@ export class McpToolError extends Error {
   declare tool?: string;
 }
 McpToolError.prototype.name = 'McpToolError';
+// The build may shorten the class's own name.
+define(McpToolError, { name: 'McpToolError' });
 
 /** `site` was made where the script made the call, so its stack has the script's line. */
 export function callError({ message, ...fields }: CallFailure, site: Error): McpToolError {

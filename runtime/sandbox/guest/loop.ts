@@ -39,11 +39,15 @@ export function onRejection(promise: unknown, reason: unknown, handled: number):
   else unhandled.set(promise, reason);
 }
 
-function finish(resultJson: string, failure?: GuestFailure): number {
+function withMisread(failure: GuestFailure | undefined): GuestFailure | undefined {
   const misread = misreadPromise();
-  if (misread)
-    failure = failure ? { ...failure, message: `${failure.message} (${misread.message})` } : failureOf(misread);
-  host.finish(resultJson, failure ? nativeStringify(failure) : '');
+  if (!misread) return failure;
+  return failure ? { ...failure, message: `${failure.message} (${misread.message})` } : failureOf(misread);
+}
+
+function finish(resultJson: string, failure?: GuestFailure): number {
+  const reported = withMisread(failure);
+  host.finish(resultJson, reported ? nativeStringify(reported) : '');
   return FINISHED;
 }
 
