@@ -1,5 +1,6 @@
 /** Recall on real tasks, then the speed of indexing and searching more than 5,000 tools. */
 import { monitorEventLoopDelay } from 'node:perf_hooks';
+import MiniSearch from 'minisearch';
 import { discover, EVERYTHING, realQueries, realServers, recallAt5 } from '../test/catalog/fixtures.ts';
 
 const COPIES = 10;
@@ -9,11 +10,36 @@ const KEYWORDS = ['read file', 'stock price', 'get', 'serach wikipeda artcle', '
 const servers = realServers();
 const queries: Array<{ query: string }> = realQueries();
 const real = discover(servers);
-const half = (parity: number): unknown[] => queries.filter((_, index) => index % 2 === parity);
+
+/** The baseline: BM25 over the server's name and the tool's name and description, with words as they are. */
+const plain = new MiniSearch({
+  fields: ['text'],
+  storeFields: ['name'],
+  tokenize: (text) => text.split(/[^\p{L}\p{N}]+/u),
+});
+for (const { alias, tools } of real.view.servers()) {
+  for (const { name, description = '' } of tools)
+    plain.add({ id: `${alias} ${name}`, name, text: `${alias} ${name} ${description}` });
+}
+const plainSearch = (query: string): unknown[] =>
+  plain
+    .search(query, { bm25: { k: 1.5, b: 0.75, d: 0 } })
+    // The library multiplies by the number of terms that matched, which BM25 does not.
+    .sort((a, b) => b.score / b.queryTerms.length - a.score / a.queryTerms.length);
+
+async function recall(keep: (index: number) => boolean): Promise<Record<string, string>> {
+  const kept = queries.filter((_, index) => keep(index));
+  return {
+    codemode: (await recallAt5(kept, (query) => real.discovery.search(real.view, 'anonymous', query))).toFixed(3),
+    'plain BM25': (await recallAt5(kept, plainSearch)).toFixed(3),
+  };
+}
+
+console.log('Recall@5:');
 console.table({
-  'all tasks': { 'recall@5': (await recallAt5(real, queries)).toFixed(3) },
-  'even tasks (used to choose weights)': { 'recall@5': (await recallAt5(real, half(0))).toFixed(3) },
-  'odd tasks (held out)': { 'recall@5': (await recallAt5(real, half(1))).toFixed(3) },
+  'all tasks': await recall(() => true),
+  'even tasks (used to choose weights)': await recall((index) => index % 2 === 0),
+  'odd tasks (held out)': await recall((index) => index % 2 === 1),
 });
 
 const copies = Array.from({ length: COPIES }, (_, copy) =>

@@ -34,10 +34,10 @@ export const realServers = () => JSON.parse(readFileSync(join(DATA, 'catalog.jso
 export const realQueries = () => JSON.parse(readFileSync(join(DATA, 'queries.json'), 'utf8'));
 
 /** The share of a task's tool names among the first five hits, averaged over the tasks. */
-export async function recallAt5({ discovery, view }, queries) {
+export async function recallAt5(queries, search) {
   let sum = 0;
   for (const { query, tools } of queries) {
-    const hits = await discovery.search(view, 'anonymous', query, { limit: 5 });
+    const hits = (await search(query)).slice(0, 5);
     sum += tools.filter((name) => hits.some((hit) => hit.name === name)).length / tools.length;
   }
   return sum / queries.length;

@@ -124,5 +124,7 @@ test('odd queries and odd tools do no harm', async () => {
 });
 
 test('recall@5 on real tasks is at least 1.25 times that of plain BM25', needsRealTools(), async () => {
-  assert.ok((await recallAt5(discover(realServers()), realQueries())) >= 1.25 * 0.239);
+  const { discovery, view } = discover(realServers());
+  const recall = await recallAt5(realQueries(), (query) => discovery.search(view, 'anonymous', query));
+  assert.ok(recall >= 1.25 * 0.239, String(recall));
 });
