@@ -39,6 +39,12 @@ test('a tool is found by any part of it, however that is written', async () => {
   }
 });
 
+test("a tool's exact name comes before other spellings of it", async () => {
+  const spellings = ['list-rows', 'listRows', 'list_rows'];
+  const found = discover({ db: spellings.map((name) => tool(name)) });
+  for (const name of spellings) assert.equal((await names(found, name))[0], name);
+});
+
 test('a hidden tool is not found, counted or given away by a correction', async () => {
   const { catalog, discovery } = discover({
     s: [tool('payroll'), tool('payrolls_x', 'payrol'), tool('open', 'payrole')],

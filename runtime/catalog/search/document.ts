@@ -1,7 +1,7 @@
 import type { Tool } from '@modelcontextprotocol/client';
 import { isRecord } from '../../json.ts';
 import type { ServerEntry } from '../catalog.ts';
-import { nameTerm, termsOf } from './terms.ts';
+import { nameTerm, rawNameTerm, termsOf } from './terms.ts';
 
 const MAX_TEXT_LENGTH = 4000;
 const MAX_HEADLINE_LENGTH = 300;
@@ -34,7 +34,7 @@ export function documentOf(server: ServerEntry, tool: Tool): ToolDocument {
   return {
     server: server.alias,
     name: tool.name,
-    headline: [nameTerm(name), ...termsOf(headline.join(' '))].join(' '),
+    headline: [rawNameTerm(name), nameTerm(name), ...termsOf(headline.join(' '))].join(' '),
     details: termsOf(details.join(' ')).join(' '),
   };
 }

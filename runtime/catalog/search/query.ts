@@ -1,4 +1,4 @@
-import { isStopWord, nameTerm, termOf, wordsOf } from './terms.ts';
+import { isStopWord, nameTerm, rawNameTerm, termOf, wordsOf } from './terms.ts';
 
 const MAX_QUERY_LENGTH = 2000;
 const COMPOUND_IDENTIFIER = /[a-z\d]+(?:[-_.][a-z\d]+)+|[a-z]+[A-Z]\w*/g;
@@ -33,6 +33,7 @@ export function parseQuery(whole: string): Query {
   const terms = new Map<string, number>();
   const add = (term: string, weight: number): unknown => terms.set(term, Math.max(weight, terms.get(term) ?? 0));
 
+  add(rawNameTerm(text), WEIGHTS.wholeName);
   add(nameTerm(text), WEIGHTS.wholeName);
   for (const [identifier] of text.matchAll(COMPOUND_IDENTIFIER)) add(nameTerm(identifier), WEIGHTS.mentionedName);
   const words = wordsOf(text).filter((word) => !isStopWord(word));

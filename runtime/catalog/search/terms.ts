@@ -46,6 +46,11 @@ export function termsOf(text: string): string[] {
     .map(termOf);
 }
 
+/** The term for a name exactly as it is written, which tells `get-x` from `getX`. */
+export function rawNameTerm(name: string): string {
+  return `#${name.replace(/\s/g, '')}`;
+}
+
 /** The term for a whole name, the same however its words are joined. */
 export function nameTerm(name: string): string {
   return `=${name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '')}`;
