@@ -80,3 +80,16 @@ test('series follow the configuration: a renamed tool, a bad policy, a suspended
   writeFileSync(file, yamlOf(everything));
   await eventually(async () => assert.doesNotMatch(await server.metrics(), /"wiki"/));
 });
+
+test('the pool shows as saturated when its only caller has used up its share', async (t) => {
+  const server = await start(t, ['--pool-size=2', '--timeout=5m', `--api-keys=${folderWith({ agent: 'key' })}`]);
+  const leaving = new AbortController();
+  const options = { token: 'key', signal: leaving.signal };
+  const loops = Promise.allSettled([1, 2, 3].map(() => server.execute('while (true) {}', options)));
+  try {
+    await eventually(async () => assert.equal(total(await server.metrics(), 'codemode_pool_saturation'), 1));
+  } finally {
+    leaving.abort();
+    await loops;
+  }
+});
