@@ -1,7 +1,7 @@
 import { isRecord } from '../json.ts';
-import { idIn, readReply, type Unfinished } from './call-reply.ts';
+import { hasMethod, idIn, readReply, type Unfinished } from './call-reply.ts';
 import { callHeaders, callText, type Envelope } from './call-request.ts';
-import { Fault } from './fault.ts';
+import { Fault, StaleDefinition } from './fault.ts';
 import type { Link, Sending } from './link.ts';
 import type { Edges } from './message-reader.ts';
 import type { Reply, ToolCall } from './tool-call.ts';
@@ -16,6 +16,8 @@ export interface LaneEvents {
 
 /** The SDK's client numbers its own requests on the same link from zero. */
 const FIRST_ID = 100_000_000;
+
+const HEADER_MISMATCH = -32020;
 
 /**
  * `tools/call` without the SDK's client, whose checks and promises cost several times what the network does, and whose
@@ -61,8 +63,9 @@ export class CallLane {
     return true;
   }
 
-  /** Fails the call that a lost message answered. False if its edges do not show which. */
+  /** Fails the call, if any, that a lost message answered. False if its edges do not show which. */
   lose(edges: Edges, fault: Fault): boolean {
+    if (hasMethod(edges)) return true;
     const id = idIn(edges);
     if (id !== undefined) this.#fail(id, fault);
     return id !== undefined;
@@ -74,7 +77,11 @@ export class CallLane {
 
   #reply(message: Record<string, unknown>, bytes: number): void {
     const call = this.#take(message.id, 'release');
-    if (call) this.#events.onReply(call, readReply(message, bytes));
+    if (!call) return;
+    // Before the 2026 revision, a tool was free to give this code after it had run.
+    const isStale = this.#routed && isRecord(message.error) && message.error.code === HEADER_MISMATCH;
+    if (isStale) this.#events.onFault(call, new StaleDefinition());
+    else this.#events.onReply(call, readReply(message, bytes));
   }
 
   #progress(params: unknown): void {

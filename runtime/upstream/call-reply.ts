@@ -9,6 +9,7 @@ export interface Unfinished {
 }
 
 const ID_AT_HEAD = /(?:^|\ndata:|^data:)\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,/;
+const METHOD_AT_HEAD = /^[^{]*\{[^{[]*"method"\s*:/;
 const ID_AT_TAIL = /,\s*"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/;
 
 /** Reads the response to a `tools/call`. Only what later steps rely on is checked, since the tool has run. */
@@ -36,6 +37,11 @@ export function readReply({ result, error }: Record<string, unknown>, bytes: num
 export function idIn({ head, tail = '' }: Edges): number | undefined {
   const digits = (ID_AT_HEAD.exec(head) ?? ID_AT_TAIL.exec(tail))?.[1];
   return digits === undefined ? undefined : Number(digits);
+}
+
+/** Whether a message that could not be read is plainly a notification or a request. */
+export function hasMethod({ head }: Edges): boolean {
+  return METHOD_AT_HEAD.test(head);
 }
 
 function isBlock(block: unknown): boolean {

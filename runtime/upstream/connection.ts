@@ -1,7 +1,7 @@
 import type { Logger } from '../../api/log.ts';
 import type { Credential, UpstreamConfig } from '../../api/snapshot.ts';
 import type { Unfinished } from './call-reply.ts';
-import { Fault, SessionForgotten } from './fault.ts';
+import { Fault, SessionForgotten, StaleDefinition } from './fault.ts';
 import type { Network } from './http/origin.ts';
 import { Remote } from './http/remote.ts';
 import { SseLink } from './http/sse-link.ts';
@@ -27,9 +27,6 @@ const HTTP_OPEN_LIMIT_MS = 10_000;
 
 /** `npx` may have to download the server first. */
 const CHILD_OPEN_LIMIT_MS = 60_000;
-
-/** The mirrored headers did not match the tool's definition, which is checked before the tool runs. */
-const HEADER_MISMATCH = -32020;
 
 const CONTINUE_AFTER_MS = 250;
 
@@ -92,18 +89,17 @@ export class Connection {
     if ('requestState' in reply) {
       call.requestState = reply.requestState;
       setTimeout(() => this.send(call), CONTINUE_AFTER_MS);
-    } else if ('rpcError' in reply && reply.rpcError?.code === HEADER_MISMATCH && !call.resent) {
-      call.resent = true;
-      void this.#context.relist().then(() => this.send(call));
     } else {
       call.finish(reply);
     }
   }
 
   #onFault(call: ToolCall, fault: Fault): void {
-    if (!(fault instanceof SessionForgotten) || call.resent) return this.#fail(call, fault);
+    const curable = fault instanceof SessionForgotten || fault instanceof StaleDefinition;
+    if (!curable || call.resent) return this.#fail(call, fault);
     call.resent = true;
-    this.send(call);
+    if (fault instanceof SessionForgotten) this.send(call);
+    else void this.#context.relist().then(() => this.send(call));
   }
 
   #fail(call: ToolCall, { code, message, ran }: Fault): void {

@@ -41,6 +41,13 @@ export class SessionForgotten extends Fault {
   }
 }
 
+/** The headers that mirror a call's arguments are not those that the tool now declares, so it was not called. */
+export class StaleDefinition extends Fault {
+  constructor() {
+    super("it refuses the headers that the tool's definition asks for", 'no');
+  }
+}
+
 const HINTS: Record<number, string> = {
   401: 'check the credential',
   403: 'check what the credential may do',

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../json.ts';
 
 const REDACTED = '[redacted]';
@@ -6,25 +7,23 @@ const REDACTED = '[redacted]';
 const MIN_LENGTH = 6;
 
 /** A reply in flight, or the upstream's own records, may still hold a token that has been replaced. */
-const MAX_REPLACED = 8;
+const GENERATIONS = 3;
 
 const MAX_QUOTE = 500;
 
 /** Keeps one upstream's credentials out of all that it sends back. */
 export class Redactor {
-  readonly #bySource = new Map<string, string[]>();
-  #replaced: string[] = [];
+  readonly #bySource = new Map<string, string[][]>();
   #needles: string[] = [];
   #pattern: RegExp | undefined;
 
   /** Sets the secrets that come from one source, such as the configuration or the token endpoint. */
   know(source: string, secrets: string[]): void {
     const next = secrets.filter((secret) => secret.length >= MIN_LENGTH);
-    const gone = (this.#bySource.get(source) ?? []).filter((secret) => !next.includes(secret));
-    this.#replaced = [...this.#replaced, ...gone].slice(-MAX_REPLACED);
-    this.#bySource.set(source, next);
+    const earlier = (this.#bySource.get(source) ?? []).filter((set) => !isDeepStrictEqual(set, next));
+    this.#bySource.set(source, [next, ...earlier].slice(0, GENERATIONS));
 
-    const all = [...new Set([...this.#bySource.values(), this.#replaced].flat())].sort((a, b) => b.length - a.length);
+    const all = [...new Set([...this.#bySource.values()].flat(2))].sort((a, b) => b.length - a.length);
     this.#needles = [...new Set(all.map(longestPlainRun))];
     this.#pattern = all.length > 0 ? new RegExp(all.map(anySpelling).join('|'), 'g') : undefined;
   }

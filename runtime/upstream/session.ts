@@ -17,7 +17,7 @@ export interface SessionOptions extends Pick<LaneEvents, 'onReply' | 'onFault'> 
   openLimitMs: number;
   onToolsChanged(): void;
   /** It takes no more calls. Without a fault, that was asked for. */
-  onRetired(session: Session, fault?: Fault): void;
+  onRetired(fault?: Fault): void;
 }
 
 /** One handshake with an upstream, and all that follows it. Calls take the lane, and the rest goes to the SDK. */
@@ -94,14 +94,14 @@ export class Session implements LinkEvents {
     if (this.#state === 'retired' || this.#state === 'closed') return;
     if (this.idle) return this.close(fault);
     this.#state = 'retired';
-    this.#options.onRetired(this, fault);
+    this.#options.onRetired(fault);
   }
 
   close(fault?: Fault): void {
     const state = this.#state;
     if (state === 'closed') return;
     this.#state = 'closed';
-    if (state !== 'retired') this.#options.onRetired(this, fault);
+    if (state !== 'retired') this.#options.onRetired(fault);
     const cause = fault ?? new Fault('the connection was closed', 'maybe');
     this.#abandon(cause);
     this.#lane.failAll(cause);

@@ -96,7 +96,7 @@ export class Sessions {
 
   #create(probe: boolean, caller?: string): Session {
     if (this.#retired) throw new Fault('it has been removed or changed', 'no');
-    const onRetired = (_: Session, fault?: Fault): void =>
+    const onRetired = (fault?: Fault): void =>
       caller === undefined ? this.#forgetMain(fault) : void this.#byCaller.delete(caller);
     const session = new Session({ ...this.#options, probe, onRetired });
     this.#all.add(session);

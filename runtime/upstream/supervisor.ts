@@ -152,7 +152,7 @@ export class Supervisor {
   }
 
   #onFailure(error: unknown, session: Session | undefined): void {
-    if (error instanceof Fault) this.#publish('unavailable', error.message);
+    if (error instanceof Fault && error.code === 'upstream_unavailable') this.#publish('unavailable', error.message);
     else if (session?.isOpen) {
       // It still answers, or is busy with a long call, so the tools that are known may well work.
       const state = this.#toolList.tools.length > 0 ? 'connected' : 'unavailable';

@@ -2,7 +2,7 @@ import type { CallToolResult, Tool } from '@modelcontextprotocol/client';
 import type { Failure } from '../failure.ts';
 import type { Ran } from './fault.ts';
 
-export interface Progress {
+interface Progress {
   progress: number;
   total?: number;
   message?: string;

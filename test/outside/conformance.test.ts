@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { findProgram } from '../../scripts/programs.ts';
+import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
 import { serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
@@ -16,7 +16,7 @@ const SUITE = createRequire(import.meta.url).resolve('@modelcontextprotocol/conf
 
 /** Runs all that a revision requires. The exit code leaves out scenarios that are not scored, so the files are read. */
 async function runSuite(url, revision) {
-  const folder = await mkdtemp(join(tmpdir(), 'codemode-'));
+  const folder = folderWith();
   const flags = ['server', '--url', url, '--requirements', revision, '--output-dir', folder];
   await new Promise((done) => execFile(findProgram('node24'), [SUITE, ...flags], done));
   const checks = [];
@@ -25,7 +25,6 @@ async function runSuite(url, revision) {
     const found = JSON.parse(await readFile(join(folder, name, 'checks.json'), 'utf8'));
     checks.push(...found.map((check) => ({ ...check, scenario, names: [scenario, `${scenario}:${check.id}`] })));
   }
-  await rm(folder, { recursive: true });
   return checks;
 }
 

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { eventually } from '../support/eventually.ts';
+import { folderWith } from '../support/folder.ts';
 import { filesystemServer, PROTOCOLS, startEverything } from '../support/upstreams.ts';
 import { connect, createUpstreams, heldTool } from './harness.ts';
 
@@ -155,9 +155,7 @@ test('a failure that is known at once still comes later, and not at all after ca
 });
 
 test('the reference servers work over stdio, HTTP and SSE', async (t) => {
-  const folder = await realpath(await mkdtemp(join(tmpdir(), 'codemode-')));
-  t.after(() => rm(folder, { recursive: true }));
-  await writeFile(join(folder, 'note.txt'), 'from a file');
+  const folder = await realpath(folderWith({ 'note.txt': 'from a file' }));
   const { apply, connected, text } = createUpstreams(t);
   const [http, sse] = await Promise.all([startEverything('http'), startEverything('sse')]);
   t.after(() => Promise.all([http.stop(), sse.stop()]));

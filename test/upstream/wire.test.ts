@@ -165,6 +165,23 @@ test('when the mirrored headers are out of date, the tools are listed and the ca
   assert.equal(server.calls.length, 1);
 });
 
+test('a 2025 tool that fails with the code for mismatched headers is not called again', async (t) => {
+  const fail = () => Promise.reject(Object.assign(new Error('out of stock'), { code: -32020 }));
+  const { call, server } = await connect(t, { fail }, { protocol: '2025' });
+  assert.equal((await call('fail')).rpcError.code, -32020);
+  assert.equal(server.calls.length, 1);
+});
+
+test('a notification that is too large to keep fails no call', async (t) => {
+  const noisy = async (_, { session }) => {
+    const params = { level: 'info', data: 'x'.repeat(100_000) };
+    await server.sessions.get(session).send({ jsonrpc: '2.0', method: 'notifications/message', params });
+    return 'done';
+  };
+  const { text, server } = await connect(t, { noisy }, { protocol: 'sse' }, { budgetBytes: 0 });
+  assert.equal(await text('noisy'), 'done');
+});
+
 test('a kept connection that the server has closed does not fail the next call', async (t) => {
   const sockets = new Set<any>();
   const { text } = await connect(
