@@ -5,6 +5,8 @@ import { randomUUID } from 'node:crypto';
  * number passes through them as a string behind a mark that no input can guess.
  */
 
+/** Spelled out, since V8 then skips through the text ten times as fast. */
+const MANY_DIGITS = new RegExp('\\d'.repeat(16));
 const LONG_INTEGER_HINT = /(?:^|[\s[,:])-?\d{16}/;
 const QUOTE_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?[1-9]\d{15,}$/;
@@ -21,7 +23,7 @@ export interface MarkedJson {
 
 /** Undefined when the text holds no integer too large for a number, which is nearly always. */
 export function markBigIntegers(json: string): MarkedJson | undefined {
-  if (!LONG_INTEGER_HINT.test(json)) return undefined;
+  if (!MANY_DIGITS.test(json) || !LONG_INTEGER_HINT.test(json)) return undefined;
   const mark = randomUUID();
   let text = '';
   let copied = 0;

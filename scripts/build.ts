@@ -11,14 +11,16 @@ function bundle(entry: string): string {
     entryPoints: [`${GUEST}/${entry}.ts`],
     bundle: true,
     write: false,
-    format: 'iife',
-    globalName: 'guest',
+    format: 'esm',
     target: 'es2024',
-    // Names stay, because scripts print them. The engine keeps each function's text, so the rest goes.
+    // Compiling the prelude sets the size of every heap image. Elsewhere names stay, because scripts print them.
+    minifyIdentifiers: entry === 'main',
     minifyWhitespace: true,
     minifySyntax: true,
   });
-  return `(function(HOST){${outputFiles[0]!.text}return guest})`;
+  // The `iife` format would add a kilobyte of helpers to each bundle.
+  const [, body, exported = ''] = /^([^]*)export\{(.*)\};\s*$/.exec(outputFiles[0]!.text)!;
+  return `(function(HOST){"use strict";${body}return{${exported.replace(/([\w$]+) as ([\w$]+)/g, '$2:$1')}}})`;
 }
 
 rmSync('dist', { recursive: true, force: true });

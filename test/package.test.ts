@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, before, describe, it } from 'node:test';
+import { before, describe, it } from 'node:test';
 import { findProgram } from '../scripts/programs.ts';
+import { folderWith } from './support/folder.ts';
 import { needs } from './support/needs.ts';
 import { serve } from './support/serve.ts';
 
@@ -13,10 +13,9 @@ const SCRIPT = `const a: number = new URL("https://x.example/?a=40").search.leng
   return [await tools.calc.add({ a, b: 37 }), (await mcp.search("add numbers"))[0].name]`;
 
 describe('the package, installed outside the checkout', () => {
-  const folder = mkdtempSync(join(tmpdir(), 'codemode-package-'));
+  const folder = folderWith();
   const source = join(folder, 'source');
   const run = (cwd, program, ...args) => execFileSync(program, args, { cwd, encoding: 'utf8', stdio: 'pipe' });
-  after(() => rmSync(folder, { recursive: true, force: true }));
 
   // A repository of its own, since packing builds, and other tests are using the build here.
   before(() => {

@@ -25,7 +25,16 @@ export async function startFaultyUpstream(
   const nonces = new Set<string>();
   const sessionOwners = new Map<string, string>();
 
+  let received = 0;
+
+  /** A call that is refused for its session has not run, and may rightly come again. */
+  function ran({ nonce }: Echo): void {
+    if (nonces.has(nonce)) violations['calls sent twice']++;
+    nonces.add(nonce);
+  }
+
   function echo(args: Echo, { session }: { session?: string }): Echo {
+    ran(args);
     if (session && (sessionOwners.get(session) ?? args.caller) !== args.caller)
       violations["answers or sessions with another caller's data"]++;
     if (session) sessionOwners.set(session, args.caller);
@@ -39,14 +48,12 @@ export async function startFaultyUpstream(
   ): boolean {
     upstream.requests.length = upstream.calls.length = 0;
     if (message?.method !== 'tools/call') return false;
-    const { nonce } = message.params.arguments;
-    if (nonces.has(nonce)) violations['calls sent twice']++;
-    nonces.add(nonce);
-    if (nonces.size % STALL_EVERY === 0) {
+    if (++received % STALL_EVERY !== 0 && received % CUT_EVERY !== 0) return false;
+    ran(message.params.arguments);
+    if (received % STALL_EVERY === 0) {
       faults['stalled replies']++;
       return true;
     }
-    if (nonces.size % CUT_EVERY !== 0) return false;
     faults['cut replies']++;
     response
       .writeHead(200, { 'content-type': 'application/json' })

@@ -72,7 +72,7 @@ export function outcomeOf(
   { code, expected }: Script,
   report: { result?: unknown; error?: string },
 ): string | undefined {
-  const error = report.error?.split(':')[0];
+  const error = report.error?.split(/[ :]/)[0];
   if (error === undefined)
     return 'result' in expected && isDeepStrictEqual(report.result, expected.result) ? 'right result' : undefined;
   if ('error' in expected && error === expected.error) return 'right error';

@@ -1,15 +1,15 @@
 import assert from 'node:assert/strict';
 import { execFile, execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, it } from 'node:test';
 import { eventually } from '../support/eventually.ts';
+import { folderWith } from '../support/folder.ts';
 import { withKeys } from '../support/keys.ts';
 import { CLI, serve } from '../support/serve.ts';
 
-const folder = mkdtempSync(join(tmpdir(), 'codemode-'));
+const folder = folderWith();
 
 function codemode(args, { input = '', env = {} } = {}) {
   return new Promise<any>((resolve) => {

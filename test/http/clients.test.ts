@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, it } from 'node:test';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
@@ -9,6 +8,7 @@ import { Client as OldClient } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport as OldStdio } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport as OldHttp } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { eventually } from '../support/eventually.ts';
+import { folderWith } from '../support/folder.ts';
 import { latch } from '../support/latch.ts';
 import { CLI, serve } from '../support/serve.ts';
 import { filesystemServer, startEverything, startUpstream } from '../support/upstreams.ts';
@@ -37,7 +37,7 @@ const CLIENTS = {
   },
 };
 
-const folder = realpathSync(mkdtempSync(join(tmpdir(), 'codemode-')));
+const folder = realpathSync(folderWith());
 const gate = latch();
 let upstreams, fixture, server;
 

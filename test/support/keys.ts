@@ -1,12 +1,8 @@
-import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { folderWith } from './folder.ts';
 
 /** Flags that let these callers in with an API key each, and the request options of each. */
 export function withKeys(...names) {
-  const folder = join(mkdtempSync(join(tmpdir(), 'codemode-')), 'keys');
-  mkdirSync(folder);
-  const as = Object.fromEntries(names.map((name) => [name, { token: `${name}-0123456789abcdef0123456789abcdef` }]));
-  for (const name of names) writeFileSync(join(folder, name), as[name].token);
-  return { flags: ['--api-keys', folder], as };
+  const keys = names.map((name) => [name, `${name}-0123456789abcdef0123456789abcdef`]);
+  const as = Object.fromEntries(keys.map(([name, token]) => [name, { token }]));
+  return { flags: ['--api-keys', folderWith(Object.fromEntries(keys))], as };
 }
