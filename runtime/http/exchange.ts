@@ -11,6 +11,7 @@ import {
   type Progress,
 } from '../mcp/endpoint.ts';
 import { SERVER_INFO } from '../mcp/sdk-server.ts';
+import { legacyResult } from './legacy-result.ts';
 import { sendJson } from './refuse.ts';
 import type { ToolCall } from './tool-call.ts';
 
@@ -30,10 +31,13 @@ export class Exchange {
   }
 
   start(endpoint: Endpoint, caller: Caller): void {
-    const { name, args, meta, progressToken } = this.#call;
+    const { name, args, meta, modern, progressToken } = this.#call;
     const trace = traceIn(meta) ?? traceIn(this.#request.headers);
     const onProgress = progressToken === undefined ? undefined : (progress: Progress) => this.#progress(progress);
-    this.cancel = endpoint.callTool({ caller, name, args, trace, onProgress }, (answer) => this.#answer(answer));
+    this.cancel = endpoint.callTool({ caller, name, args, trace, onProgress }, (answer) => {
+ const asIs = modern || 'error' in answer || answer.result.structuredContent === undefined;
+ this.#answer(asIs ? answer : { result: legacyResult(answer.result, endpoint.findTool?.(caller, name)) });
+});
   }
 
   /** Called at intervals. Proxies on the way close a connection that stays silent for long. */

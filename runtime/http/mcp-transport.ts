@@ -8,10 +8,11 @@ import { isRecord, parseJson } from '../json.ts';
 import type { Endpoint } from '../mcp/endpoint.ts';
 import { sdkServer } from '../mcp/sdk-server.ts';
 import type { Allowance } from '../sandbox/allowance.ts';
+import { HEADER_MISMATCH } from '../upstream/param-headers.ts';
 import { readBody } from './body.ts';
 import { Exchange } from './exchange.ts';
 import { refuse } from './refuse.ts';
-import { isRequestId, toolCallIn, type RequestId } from './tool-call.ts';
+import { isRequestId, toolCallIn, wrongHeaderIn, type RequestId } from './tool-call.ts';
 
 const KEEP_ALIVE_MS = 10_000;
 const SESSION_HEADER = 'mcp-session-id';
@@ -88,11 +89,17 @@ export class McpTransport {
     } catch (error) {
       return void refuse(response, 400, `The request is not JSON: ${messageOf(error)}`, PARSE_ERROR);
     }
+    const { endpoint, caller } = visit;
+    if (endpoint.findTool && isRecord(message) && isRequestId(message.id)) {
+      const header = wrongHeaderIn(message, request.headers, (name) => endpoint.findTool!(caller, name));
+      const complaint = `The header ${header} must repeat its argument.`;
+      if (header) return void refuse(response, 400, complaint, HEADER_MISMATCH, message.id);
+    }
     const call = toolCallIn(message, request.headers);
     if (call) {
       const exchange = new Exchange(call, request, response);
       this.#exchanges.set(exchange, keyOf(visit, request, call.id));
-      exchange.start(visit.endpoint, visit.caller);
+      exchange.start(endpoint, caller);
       return exchange;
     }
     if (isRecord(message) && visit.labelsClients) {

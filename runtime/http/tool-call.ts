@@ -8,9 +8,11 @@ import {
   CLIENT_INFO_META_KEY,
   PROTOCOL_VERSION_META_KEY,
   SUPPORTED_PROTOCOL_VERSIONS,
+  type Tool,
 } from '@modelcontextprotocol/server';
 import type { IncomingHttpHeaders } from 'node:http';
 import { isRecord } from '../json.ts';
+import { mismatchedHeader } from '../upstream/param-headers.ts';
 
 const MODERN = '2026-07-28';
 const PARAMETERS = new Set(['name', 'arguments', '_meta']);
@@ -49,6 +51,14 @@ function isWellFormedLegacy(version: unknown, meta: Record<string, unknown>): bo
     !(PROTOCOL_VERSION_META_KEY in meta) &&
     (version === undefined || SUPPORTED_PROTOCOL_VERSIONS.includes(version as string))
   );
+}
+
+/** For a 2026 call, the header that should repeat one of its arguments and does not. A gateway may have trusted it. */
+export function wrongHeaderIn(message: Record<string, unknown>, headers: IncomingHttpHeaders, findTool: (name: string) => Tool | undefined): string | undefined {
+  const { method, params } = message;
+  if (method !== 'tools/call' || headers['mcp-protocol-version'] !== MODERN || !isRecord(params)) return undefined;
+  const tool = typeof params.name === 'string' ? findTool(params.name) : undefined;
+  return tool && mismatchedHeader(tool, params.arguments, headers);
 }
 
 export function toolCallIn(message: unknown, headers: IncomingHttpHeaders): ToolCall | undefined {

@@ -32,6 +32,8 @@ export type Cancel = () => void;
 /** A set of tools, whatever the transport and the protocol revision. */
 export interface Endpoint {
   listTools(caller: Caller): Tool[];
+  /** For an endpoint whose tools may have mirrored headers or an output schema. */
+  findTool?(caller: Caller, name: string): Tool | undefined;
   /** `done` comes at most once, and may come before this returns. */
   callTool(request: ToolRequest, done: (answer: Answer) => void): Cancel;
 }

@@ -31,6 +31,11 @@ export class Proxy implements Endpoint {
     return this.#services.inventory.view(caller, 'proxy').tools(this.#server);
   }
 
+  findTool(caller: Caller, name: string): Tool | undefined {
+    const found = this.#services.inventory.view(caller, 'proxy').resolve(this.#server, name.slice(0, MAX_NAME_LENGTH), true);
+    return 'tool' in found ? found.tool : undefined;
+  }
+
   callTool(request: ToolRequest, done: (answer: Answer) => void): Cancel {
     const call = new ProxiedCall(this.#services, this.#server, request, done);
     call.judge(true);

@@ -4,6 +4,7 @@ import { callHeaders, callText, type Envelope } from './call-request.ts';
 import { Fault, StaleDefinition } from './fault.ts';
 import type { Link, Sending } from './link.ts';
 import type { Edges } from './message-reader.ts';
+import { HEADER_MISMATCH } from './param-headers.ts';
 import type { Reply, ToolCall } from './tool-call.ts';
 
 export interface LaneEvents {
@@ -16,8 +17,6 @@ export interface LaneEvents {
 
 /** The SDK's client numbers its own requests on the same link from zero. */
 const FIRST_ID = 100_000_000;
-
-const HEADER_MISMATCH = -32020;
 
 /**
  * `tools/call` without the SDK's client, whose checks and promises cost several times what the network does, and whose

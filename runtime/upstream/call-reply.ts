@@ -26,8 +26,8 @@ export function readReply({ result, error }: Record<string, unknown>, bytes: num
   if (!Array.isArray(rest.content) || !rest.content.every(isBlock)) {
     return unusable('The tool ran, but its content is not a list of MCP content blocks.');
   }
-  // Some servers print an absent field as null.
-  if (rest.structuredContent === null) delete rest.structuredContent;
+  // Some servers print an absent field as null. Only since 2026 is that a value that structured content may have.
+  if (rest.structuredContent === null && result.resultType === undefined) delete rest.structuredContent;
   if (rest.isError === null) delete rest.isError;
   if (isRecord(_meta)) keepToolMeta(_meta, rest);
   return { result: rest as CallToolResult, bytes };

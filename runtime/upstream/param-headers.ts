@@ -8,6 +8,9 @@ interface Mirror {
   header: string;
 }
 
+/** The JSON-RPC error for a request whose headers and body disagree. */
+export const HEADER_MISMATCH = -32020;
+
 const HEADER_TOKEN = /^[!#$%&'*+.^_`|~\w-]+$/;
 const PLAIN_VALUE = /^[!-~](?:[\t -~]*[!-~])?$/;
 const ENCODED_VALUE = /^=\?base64\?.*\?=$/;
