@@ -24,7 +24,7 @@ export class RegoCompiler {
   #capabilities?: string;
 
   /** Never rejects. */
-  compile(source: string): Promise<Build | Unavailable> {
+  async compile(source: string): Promise<Build | Unavailable> {
     let result = this.#cache.get(source);
     if (!result) {
       const lane = this.compiles++ % this.#lanes.length;

@@ -33,10 +33,12 @@ export interface ResourceStatus {
   warning?: { reason: string; message: string };
 }
 
+const knownKind = z.object({ kind: z.enum(['McpUpstream', 'CodeModePolicy']) });
+
 /** As much as can be read of a resource, however broken it is. */
 const outline = z
   .object({
-    kind: z.enum(['McpUpstream', 'CodeModePolicy']).catch('CodeModePolicy'),
+    kind: knownKind.shape.kind.catch('CodeModePolicy'),
     metadata: z
       .object({ name: z.string().catch('(unnamed)'), generation: z.int().optional().catch(undefined) })
       .catch({ name: '(unnamed)' }),
@@ -95,7 +97,8 @@ function entriesOf(resources: unknown[], local: NonNullable<RenderInput['local']
 }
 
 async function policyOf({ resource, metadata, spec, clash }: Entry, compiler: RegoCompiler): Promise<RenderedPolicy> {
-  const checked = check(codeModePolicy, resource);
+  const kind = check(knownKind, resource);
+  const checked = 'problems' in kind ? kind : check(codeModePolicy, resource);
   if ('problems' in checked) return invalidPolicy(metadata, spec, 'InvalidSpec', checked.problems);
   if (clash) return invalidPolicy(metadata, spec, 'DuplicateName', clash);
   return renderPolicy(metadata, checked.value.spec, compiler);

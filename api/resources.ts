@@ -47,8 +47,8 @@ const duration = z
     return ms > 0 && ms <= LIMIT_CEILINGS.timeoutMs;
   }, 'must be from 1ms to 10m');
 
-// No tool has a space or a comma in its name, so `deny: ["a, b"]` would deny nothing.
-const toolPatterns = z.array(z.string().regex(/^[^\s,]([^,]*[^\s,])?$/, 'must be one tool name or pattern'));
+// A forgotten comma or a wrong indent runs two names into one, which would deny neither.
+const toolPatterns = z.array(z.string().regex(/^[^\s,]+$/, 'must be one tool name or pattern; write * for a space or comma'));
 
 const secretKeyRef = z.strictObject({
   name: resourceName.describe('The name of a Secret in the same namespace.'),

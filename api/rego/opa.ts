@@ -12,16 +12,12 @@ export const HOW_TO_GET_OPA =
 export function runOpa(args: string[], cwd?: string): Promise<{ ok: boolean; output: string }> {
   const options = { cwd, timeout: TIME_LIMIT_MS, killSignal: 'SIGKILL', maxBuffer: 64 * MIB } as const;
   return new Promise((resolve, reject) => {
-    execFile('opa', args, options, (error, stdout, stderr) => {
-      if (!error) resolve({ ok: true, output: stdout });
+    const child = execFile('opa', args, options, (error, stdout, stderr) => {
+      if (child.killed) reject(new Error(`opa ${args[0]} took too long, or printed too much`));
+      else if (!error) resolve({ ok: true, output: stdout });
       else if (typeof error.code === 'number') resolve({ ok: false, output: stderr + stdout });
       else if (error.code === 'ENOENT') reject(new Error(HOW_TO_GET_OPA));
-      else
-        reject(
-          new Error(
-            `opa ${args[0]} did not finish: ${error.code ?? (error.killed ? 'it took too long' : error.signal)}`,
-          ),
-        );
+      else reject(new Error(`opa ${args[0]} did not finish: ${error.code ?? error.signal}`));
     });
   });
 }

@@ -61,7 +61,7 @@ export class LocalLoader {
     const failures = [...unreadable];
     const servers = this.#readServers(failures);
     const policies = [
-      ...unreadable.map(({ file, message, ...place }) => denyAll(file, { ...place, path: [], message })),
+      ...unreadable.map(({ file, message, ...place }) => denyAll(basename(file), { ...place, path: [], message })),
       ...(await Promise.all(this.#sources.policies.map((file) => this.#readPolicy(file, failures)))),
     ];
 

@@ -1,13 +1,14 @@
 /** Upstreams from `--mcp-server`. No message quotes more than a name, since URLs and arguments may hold secrets. */
 import { unescape } from 'node:querystring';
 import type { RenderedUpstream } from '../../api/render-upstream.ts';
-import type { UpstreamConfig } from '../../api/snapshot.ts';
+import type { BoundSecret, UpstreamConfig } from '../../api/snapshot.ts';
+import { isSecretHeader } from '../upstream/secrets.ts';
 
 const FORMS = 'NAME=http:URL, NAME=sse:URL or NAME=stdio:COMMAND:ARG:ARG';
 const NAME = /^[^\p{C}\s](?:[^\p{C}]{0,251}[^\p{C}\s])?$/u;
 
-/** A colon ends a word, unless it is escaped or belongs to a URL's scheme or port. */
-const WORD = /:((?:\\:|:\/\/[^/:]*(?::\d+(?=$|[/:?]))?|[^:])*)/g;
+/** A colon ends a word, unless it is escaped or belongs to a URL's scheme, password or port. */
+const WORD = /:((?:\\:|:\/\/(?:[^/:@]*:[^/:@]*@)?[^/:]*(?::\d+(?=$|[/:?]))?|[^:])*)/g;
 
 export function parseServerFlag(flag: string): RenderedUpstream {
   const [, name, transport, rest = ''] = /^([^=:]+)=(?:(https?|sse|stdio):(.*))?/s.exec(flag) ?? [];
@@ -37,7 +38,7 @@ export function localServer(name: string, endpoint: UpstreamConfig['endpoint']):
   };
 }
 
-/** Every header is taken for a credential, and so are a user and password in the URL. */
+/** Headers that look like secrets become the credential, and so do a user and password in the URL. */
 export function remoteServer(
   name: string,
   transport: 'http' | 'sse',
@@ -52,11 +53,13 @@ export function remoteServer(
     values.set('authorization', `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64')}`);
     url.username = url.password = '';
   }
-  const config = localServer(name, { transport, url: url.href });
-  if (values.size === 0) return { config };
-  const bound = Array.from(
-    values,
-    ([header, value]) => [header, { value, origins: [url.origin] as string[] }] as const,
-  );
-  return { config: { ...config, needsCredential: true }, credential: { headers: Object.fromEntries(bound) } };
+  const plain = new Map<string, string>();
+  const secret = new Map<string, BoundSecret>();
+  for (const [header, value] of values) {
+    if (isSecretHeader(header, value)) secret.set(header, { value, origins: [url.origin] });
+    else plain.set(header, value);
+  }
+  const config = { ...localServer(name, { transport, url: url.href }), headers: Object.fromEntries(plain) };
+  if (secret.size === 0) return { config };
+  return { config: { ...config, needsCredential: true }, credential: { headers: Object.fromEntries(secret) } };
 }

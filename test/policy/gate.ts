@@ -1,3 +1,4 @@
+import { stringify } from 'yaml';
 import { RegoCompiler } from '#api/rego';
 import { render } from '#api/render';
 import { Catalog } from '#runtime/catalog/catalog';
@@ -25,6 +26,10 @@ export function secret(name, token, origins = 'https://mcp.example.com') {
   const labels = { 'codemode.dev/credential': 'true' };
   const metadata = { name, labels, annotations: { 'codemode.dev/allowed-origins': origins } };
   return { apiVersion: 'v1', kind: 'Secret', metadata, data: { token: Buffer.from(token).toString('base64') } };
+}
+
+export function yamlOf(...resources) {
+  return resources.map((resource) => stringify(resource)).join('---\n');
 }
 
 export function rego(rules) {

@@ -1,0 +1,48 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { describe, test } from 'node:test';
+import { parseAllDocuments } from 'yaml';
+import { PAGES, withReference } from '../../scripts/reference.ts';
+import { folderWith } from '../support/folder.ts';
+import { needs } from '../support/needs.ts';
+import { check } from './check.ts';
+import { rendered } from './gate.ts';
+
+const pages = PAGES.map((page) => readFileSync(page, 'utf8'));
+const blocksOf = (text, language) =>
+  Array.from(text.matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, 'gm')), (match) => match[1]);
+
+test('the reference is up to date (npm run reference)', () => {
+  for (const page of pages) assert.equal(page, withReference(page));
+});
+
+test('every resource in the docs is accepted', needs('opa'), async () => {
+  const blocks = blocksOf(pages.join(''), 'yaml');
+  assert.notEqual(blocks.length, 0);
+  for (const block of blocks) {
+    const documents = parseAllDocuments(block).map((document) => document.toJS());
+    const { statuses } = await rendered(
+      documents.filter(({ kind }) => kind !== 'Secret'),
+      documents.filter(({ kind }) => kind === 'Secret'),
+    );
+    for (const { reason, message } of statuses) assert.equal(reason, 'Accepted', message);
+  }
+});
+
+describe('each recipe prints what the page shows', { ...needs('opa'), concurrency: 2 }, () => {
+  const [base] = blocksOf(pages[0], 'yaml');
+  for (const section of pages[0].split(/^#+ /m).filter((text) => text.includes('```console'))) {
+    test(section.split('\n', 1)[0], async () => {
+      const [recipe] = blocksOf(section, 'yaml');
+      const folder = folderWith({
+        'resources/base.yaml': base,
+        'resources/recipe.yaml': recipe === base ? '' : recipe,
+      });
+      for (const example of blocksOf(section, 'console').join('').split('$ codemode check ').slice(1)) {
+        const [command, ...expected] = example.trimEnd().split('\n');
+        const flags = command.match(/'[^']*'|\S+/g).map((word) => word.replaceAll("'", ''));
+        assert.deepEqual(await check(folder, ...flags), { code: 0, lines: expected });
+      }
+    });
+  }
+});

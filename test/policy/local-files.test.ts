@@ -1,0 +1,194 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { stringify } from 'yaml';
+import { watchLocal } from '#runtime/config/local';
+import { eventually } from '../support/eventually.ts';
+import { folderWith } from '../support/folder.ts';
+import { needs } from '../support/needs.ts';
+import { gateOver, policy, rego, secret, upstream, yamlOf } from './gate.ts';
+
+async function watch(t, sources) {
+  const published = [];
+  const logged = [];
+  const log = { error: (line) => logged.push(line), warn: (line) => logged.push(line) };
+  const watcher = await watchLocal(
+    { files: [], mcpServers: [], mcpConfigs: [], policies: [], ...sources },
+    (config) => published.push(config),
+    log,
+  );
+  t.after(() => watcher.stop());
+  const outcomeIn = (config, name) => gateOver(config.snapshot).outcome(name);
+  return {
+    published,
+    logged,
+    outcome: (name) => outcomeIn(published.at(-1), name),
+    everAllowed: (name) => published.some((config) => outcomeIn(config, name) === 'allowed'),
+    /** Makes a change, and waits until it is published. */
+    async after(change) {
+      const before = published.length;
+      change();
+      await eventually(() => assert.notEqual(published.length, before));
+    },
+  };
+}
+
+const github = upstream('github');
+const grant = policy('grant', { allow: ['*'] });
+const restrict = policy('restrict', { deny: ['get_secret'] });
+const GITHUB_FLAG = 'github=http:https://mcp.example.com/mcp';
+
+describe('reading -f', () => {
+  test('the same resources give the same revision however they are saved', async (t) => {
+    const clean = yamlOf(github, grant, restrict);
+    const deployment = { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'x' } };
+    const forms = [
+      { 'all.yaml': clean },
+      { 'all.yml': `\ufeff# notes\n---\n${clean}---\n# nothing\n---\n`.replaceAll('\n', '\r\n') },
+      { 'list.json': JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [restrict, github, grant] }, null, '\t') },
+      { 'a.yaml': yamlOf(github, deployment), 'team/deep/B.YAML': stringify([grant, restrict]), 'empty.yaml': '' },
+      { 'all.yaml': clean, '.all.yaml.swp': '{', 'all.yaml~': '{', 'notes.md': '{', '.git/x.yaml': '{' },
+    ];
+    const revisions = new Set();
+    for (const files of forms) {
+      const { published, outcome } = await watch(t, { files: [folderWith(files)] });
+      assert.deepEqual([outcome('github/get_issue'), outcome('github/get_secret')], ['allowed', 'unknown_tool']);
+      revisions.add(published[0].snapshot.revision);
+    }
+    assert.equal(revisions.size, 1);
+  });
+
+  test('a file reached twice, or a folder that links to itself, is read once', async (t) => {
+    const folder = folderWith({ 'all.yaml': yamlOf(github, grant) });
+    symlinkSync(folder, join(folder, 'again'));
+    assert.equal(
+      (await watch(t, { files: [folder, join(folder, 'all.yaml')] })).outcome('github/get_issue'),
+      'allowed',
+    );
+  });
+
+  test('a Secret may have data or stringData, which wins', async (t) => {
+    const resource = upstream('github', { auth: { bearer: { secretKeyRef: { name: 's', key: 'token' } } } });
+    for (const [extra, expected] of [
+      [{}, 'Bearer old'],
+      [{ stringData: { token: 'new' } }, 'Bearer new'],
+    ]) {
+      const folder = folderWith({ 'all.yaml': yamlOf(resource, { ...secret('s', 'old'), ...(extra as object) }) });
+      const { published } = await watch(t, { files: [folder] });
+      assert.equal(published[0].credentials.github.headers.authorization.value, expected);
+    }
+  });
+
+  test('a file that cannot be read stops the start, with its place and without its text', async (t) => {
+    const faults = [
+      ['kind: Secret\nstringData:\n  token: "hunter2\\q"', /bad\.yaml:3:18: not valid YAML/],
+      ['kind: Secret\nstringData:\n  token: *hunter2', /bad\.yaml:1:1: .*put quotes/],
+      ['kind: Secret\nstringData:\n  token: !hunter2', /bad\.yaml:3:10: not valid YAML/],
+      ['kind: CodeModePolicy\nspec:\n  allow: [*]', /bad\.yaml:3:11: .*put quotes/],
+      ['kind: CodeModePolicy\nspec:\n  deny: [a]\n  deny: [b]', /bad\.yaml:4:3: .*keys must be unique/],
+      ['---\nspec: {deny: [a]}', /bad\.yaml:2:1: .*no kind/],
+      [Buffer.from('\ufeffkind: Secret', 'utf16le'), /bad\.yaml: it is not UTF-8/],
+    ];
+    for (const [text, expected] of faults as any) {
+      await assert.rejects(watch(t, { files: [folderWith({ 'bad.yaml': text })] }), ({ message }) => {
+        assert.match(message, expected);
+        return !message.includes('hunter2');
+      });
+    }
+    await assert.rejects(watch(t, { files: [join(folderWith(), 'absent')] }), /absent: there is no such file/);
+  });
+
+  test('only servers given by flag, with no policy at all, are open', async (t) => {
+    const open = await watch(t, {
+      mcpServers: [GITHUB_FLAG],
+      files: [folderWith({ 'a.yaml': yamlOf(upstream('hr')) })],
+    });
+    assert.deepEqual([open.outcome('github/get_issue'), open.outcome('hr/get_salary')], ['allowed', 'unknown_tool']);
+    for (const resource of [policy('p', { upstreams: ['hr'] }), { ...restrict, kind: 'CodeModePolice' }]) {
+      const closed = await watch(t, { mcpServers: [GITHUB_FLAG], files: [folderWith({ 'a.yaml': yamlOf(resource) })] });
+      assert.equal(closed.outcome('github/get_issue'), 'unknown_tool');
+    }
+  });
+});
+
+describe('reloading', { concurrency: true }, () => {
+  test('follows a write, a save by rename, a new file and a removed one', async (t) => {
+    const folder = folderWith({ 'all.yaml': yamlOf(github) });
+    const [all, extra] = [join(folder, 'all.yaml'), join(folder, 'extra.yaml')];
+    const { after, outcome } = await watch(t, { files: [folder] });
+
+    await after(() => writeFileSync(all, yamlOf(github, grant)));
+    assert.equal(outcome('github/get_secret'), 'allowed');
+    await after(() => writeFileSync(extra, yamlOf(restrict)));
+    assert.equal(outcome('github/get_secret'), 'unknown_tool');
+    await after(() => rmSync(extra));
+    assert.equal(outcome('github/get_secret'), 'allowed');
+    writeFileSync(`${all}.tmp`, yamlOf(github, grant, restrict));
+    await after(() => renameSync(`${all}.tmp`, all));
+    assert.equal(outcome('github/get_secret'), 'unknown_tool');
+  });
+
+  test("follows the kubelet's swap of a link", async (t) => {
+    const folder = folderWith({ '..1/all.yaml': yamlOf(github, grant) });
+    symlinkSync('..1', join(folder, '..data'));
+    symlinkSync('..data/all.yaml', join(folder, 'all.yaml'));
+    const { after, outcome } = await watch(t, { files: [folder] });
+    assert.equal(outcome('github/get_secret'), 'allowed');
+
+    mkdirSync(join(folder, '..2'));
+    writeFileSync(join(folder, '..2/all.yaml'), yamlOf(github, grant, restrict));
+    symlinkSync('..2', join(folder, '..next'));
+    await after(() => renameSync(join(folder, '..next'), join(folder, '..data')));
+    assert.equal(outcome('github/get_secret'), 'unknown_tool');
+  });
+
+  const breakages = {
+    'bad YAML': (file) => writeFileSync(file, `${yamlOf(restrict)}  [`),
+    'a misspelt field': (file) => writeFileSync(file, yamlOf(restrict).replace('deny', 'denny')),
+    'a misspelt kind': (file) => writeFileSync(file, yamlOf(restrict).replace('CodeModePolicy', 'Policy')),
+    'an emptied file': (file) => writeFileSync(file, ''),
+    'a named file that is gone': (file) => rmSync(file),
+  };
+  for (const [breakage, apply] of Object.entries(breakages)) {
+    test(`${breakage} denies, and never opens access, until it is mended`, async (t) => {
+      const folder = folderWith({ 'base.yaml': yamlOf(github, grant), 'restrict.yaml': yamlOf(restrict) });
+      const file = join(folder, 'restrict.yaml');
+      const { after, outcome, everAllowed, logged } = await watch(t, { files: [join(folder, 'base.yaml'), file] });
+
+      await after(() => apply(file));
+      assert.equal(outcome('github/get_issue'), 'policy_denied');
+      assert.ok(logged.some((line) => line.startsWith(file)));
+      await after(() => writeFileSync(file, yamlOf(restrict)));
+      assert.equal(outcome('github/get_issue'), 'allowed');
+      assert.equal(everAllowed('github/get_secret'), false);
+    });
+  }
+
+  test('removing the last policy does not open a server given by flag', async (t) => {
+    const folder = folderWith({ 'p.yaml': yamlOf(grant, restrict) });
+    const { after, outcome } = await watch(t, { files: [folder], mcpServers: [GITHUB_FLAG] });
+    await after(() => rmSync(join(folder, 'p.yaml')));
+    assert.equal(outcome('github/get_secret'), 'unknown_tool');
+  });
+
+  test('--policy must compile at the start, and denies all while a later edit does not', needs('opa'), async (t) => {
+    const file = join(folderWith({ 'p.rego': rego('allow if input.tol') }), 'p.rego');
+    const sources = { policies: [file], mcpServers: [GITHUB_FLAG] };
+    await assert.rejects(watch(t, sources), /p\.rego:2:10: undefined ref: input\.tol/);
+
+    writeFileSync(file, `\ufeff${rego('allow := true')}`);
+    const { after, outcome } = await watch(t, sources);
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    await after(() => writeFileSync(file, rego('allow if {')));
+    assert.equal(outcome('github/get_issue'), 'unknown_tool');
+  });
+
+  test('a broken --mcp-config keeps the servers it had', async (t) => {
+    const file = join(folderWith({ 'mcp.json': '{"mcpServers": {"github": {"command": "x"}}}' }), 'mcp.json');
+    const { after, outcome, logged } = await watch(t, { mcpConfigs: [file] });
+    await after(() => writeFileSync(file, '{"mcpServers": {'));
+    assert.equal(outcome('github/get_issue'), 'allowed');
+    assert.match(logged[0], /mcp\.json:1:17: not valid JSON/);
+  });
+});
