@@ -9,7 +9,7 @@ export const API_VERSION = `${GROUP}/${VERSION}`;
 
 const RESOURCE_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const UPSTREAM_PATTERN = /^\S(.*\S)?$/;
-const SUBJECT = /^(\*|anonymous|(system:serviceaccount|key|user|group):.+)$/;
+const SUBJECT = /^(\*|anonymous|(system:serviceaccount|key|user|group):\S(.*\S)?)$/;
 const HTTP_URL = /^https?:\/\/[^\s/?#@]+([/?][^\s#]*)?$/;
 
 /** HTTP or MCP sets these for each request. */
@@ -48,7 +48,9 @@ const duration = z
   }, 'must be from 1ms to 10m');
 
 // A forgotten comma or a wrong indent runs two names into one, which would deny neither.
-const toolPatterns = z.array(z.string().regex(/^[^\s,]+$/, 'must be one tool name or pattern; write * for a space or comma'));
+const toolPatterns = z.array(
+  z.string().regex(/^[^\s,]+$/, 'must be one tool name or pattern; write * for a space or comma'),
+);
 
 const secretKeyRef = z.strictObject({
   name: resourceName.describe('The name of a Secret in the same namespace.'),

@@ -249,7 +249,7 @@ spec:
                       type: array
                       items:
                         type: string
-                        pattern: ^[^\s,]([^,]*[^\s,])?$
+                        pattern: ^[^\s,]+$
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                     - rule: "size(dyn(self)) <= (has(self.enabled) ? 1 : 0) + (has(self.blockedTools) ? 1 : 0)"

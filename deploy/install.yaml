@@ -117,7 +117,7 @@ spec:
                   description: "The callers it covers: `system:serviceaccount:NAMESPACE:NAME`, `key:NAME`, `user:SUB`, `group:NAME` or `anonymous`. `*` matches any run of characters, and alone means every caller."
                   items:
                     type: string
-                    pattern: ^(\*|anonymous|(system:serviceaccount|key|user|group):.+)$
+                    pattern: ^(\*|anonymous|(system:serviceaccount|key|user|group):\S(.*\S)?)$
                 upstreams:
                   minItems: 1
                   type: array
@@ -130,14 +130,14 @@ spec:
                   type: array
                   items:
                     type: string
-                    pattern: ^[^\s,]([^,]*[^\s,])?$
+                    pattern: ^[^\s,]+$
                 deny:
                   default: []
                   description: The tools it rules out, whatever any policy grants.
                   type: array
                   items:
                     type: string
-                    pattern: ^[^\s,]([^,]*[^\s,])?$
+                    pattern: ^[^\s,]+$
                 limits:
                   description: What one execution may use, in place of the defaults. Where several policies set one, the lowest holds.
                   type: object
@@ -477,7 +477,7 @@ spec:
                       type: array
                       items:
                         type: string
-                        pattern: ^[^\s,]([^,]*[^\s,])?$
+                        pattern: ^[^\s,]+$
                   x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                     - rule: "size(dyn(self)) <= (has(self.enabled) ? 1 : 0) + (has(self.blockedTools) ? 1 : 0)"

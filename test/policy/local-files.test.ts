@@ -26,7 +26,7 @@ async function watch(t, sources) {
     outcome: (name) => outcomeIn(published.at(-1), name),
     everAllowed: (name) => published.some((config) => outcomeIn(config, name) === 'allowed'),
     /** Makes a change, and waits until it is published. */
-    async after(change) {
+    after: async (change) => {
       const before = published.length;
       change();
       await eventually(() => assert.notEqual(published.length, before));

@@ -37,7 +37,7 @@ async function assertAgreement(rules, cases) {
   const { call } = gateOver(config.snapshot, { app: [TOOL] }, () => NOW);
 
   const expected = opaEval(source, cases).map(([[allow = !/^\s*(default )?allow/m.test(rules)], [deny = []]]) => {
-    if (deny.length > 0) return `Policy "p" denied this call: ${deny.sort().join('; ')}`;
+    if (deny.length > 0) return `Policy "p" denied this call: ${deny.join('; ')}`;
     return allow ? 'allowed' : 'Policy "p" does not allow this call.';
   });
   const differences = cases.flatMap((args, index) => {
@@ -232,7 +232,12 @@ describe('the gate agrees with opa eval', needs('opa'), () => {
 
   test('on sprintf', () => {
     const part = (...choices) => fc.constantFrom(...choices);
-    const directive = fc.tuple(part('', '', '-', '0'), part('', '', '9'), part('', '', '.0', '.2'), part(...'vvsdf'));
+    const directive = fc.tuple(
+      part('', '', '-', '0'),
+      part('', '', '9'),
+      part('', '', '.0', '.2'),
+      part('v', 'v', 's', 'd', 'f'),
+    );
     const random = fc.sample(fc.tuple(directive, part(...VALUES)), { seed: 1, numRuns: 1500 });
     const cases = [
       ...random

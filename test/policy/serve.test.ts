@@ -88,7 +88,12 @@ describe('serve -f', needs('opa'), () => {
 
   before(async () => {
     hr = await startUpstream({ get_salary: { description: 'The salary of an employee', handler: () => 100 } });
-    mail = await startUpstream({ send: echo, list_inbox: echo, purge: () => 'purged', wait: held.handler });
+    mail = await startUpstream({
+      send: echo,
+      list_inbox: echo,
+      purge: () => 'purged',
+      wait: (args) => held.handler(args),
+    });
     const inputSchema = (extra) => ({
       type: 'object',
       properties: { tree },

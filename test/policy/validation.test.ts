@@ -147,10 +147,26 @@ test('names that every object inherits are ordinary fields', () => {
 });
 
 test('no schema, however malformed, makes validation throw', () => {
-  const keywords = `$ref $id $anchor $defs $async type enum const required pattern items prefixItems properties allOf oneOf
+  const keywords =
+    `$ref $id $anchor $defs $async type enum const required pattern items prefixItems properties allOf oneOf
     patternProperties dependencies dependentRequired not if else contains minContains maxContains multipleOf nullable
     unevaluatedItems unevaluatedProperties propertyNames minimum exclusiveMinimum __proto__ x`.split(/\s+/);
-  const leaf = fc.constantFrom(null, true, false, 0, 2, -1, 2n ** 64n, '', 'x', '(', '#', '#x', '#/properties/x', 'object');
+  const leaf = fc.constantFrom(
+    null,
+    true,
+    false,
+    0,
+    2,
+    -1,
+    2n ** 64n,
+    '',
+    'x',
+    '(',
+    '#',
+    '#x',
+    '#/properties/x',
+    'object',
+  );
   const { node } = fc.letrec((tie) => ({
     node: fc.dictionary(fc.constantFrom(...keywords), tie('any'), { maxKeys: 5 }),
     any: fc.oneof({ maxDepth: 3 }, leaf, fc.array(tie('any'), { maxLength: 2 }), tie('node')),

@@ -70,7 +70,7 @@ spec:
                   description: "The callers it covers: `system:serviceaccount:NAMESPACE:NAME`, `key:NAME`, `user:SUB`, `group:NAME` or `anonymous`. `*` matches any run of characters, and alone means every caller."
                   items:
                     type: string
-                    pattern: ^(\*|anonymous|(system:serviceaccount|key|user|group):.+)$
+                    pattern: ^(\*|anonymous|(system:serviceaccount|key|user|group):\S(.*\S)?)$
                 upstreams:
                   minItems: 1
                   type: array
@@ -83,14 +83,14 @@ spec:
                   type: array
                   items:
                     type: string
-                    pattern: ^[^\s,]([^,]*[^\s,])?$
+                    pattern: ^[^\s,]+$
                 deny:
                   default: []
                   description: The tools it rules out, whatever any policy grants.
                   type: array
                   items:
                     type: string
-                    pattern: ^[^\s,]([^,]*[^\s,])?$
+                    pattern: ^[^\s,]+$
                 limits:
                   description: What one execution may use, in place of the defaults. Where several policies set one, the lowest holds.
                   type: object
