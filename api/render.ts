@@ -12,7 +12,7 @@ import { grantsOf, SUSPENDED, type Config, type PolicyConfig } from './snapshot.
 
 export type { SecretLike };
 
-export interface RenderInput {
+interface RenderInput {
   /** Each is an `McpUpstream` or else is read as a `CodeModePolicy`, so that a misspelt kind denies. */
   resources: unknown[];
   secrets: SecretLike[];
@@ -66,20 +66,17 @@ export async function render(
     ...local.upstreams,
   ];
 
-  const known = new Set([
-    ...upstreamEntries.map(({ metadata }) => metadata.name),
-    ...local.upstreams.map(({ config }) => config.name),
-  ]);
+  const known = new Set(local.upstreams.map(({ config }) => config.name));
+  for (const { metadata } of upstreamEntries) known.add(metadata.name);
   const granted = matcher(policyConfigs.flatMap((policy) => (grantsOf(policy).length > 0 ? policy.upstreams : [])));
-  const statuses = new Map([
-    ...policyEntries.map(
-      (entry, i) => [entry, statusOf(entry, policies[i]!, absentUpstreams(policyConfigs[i]!, known))] as const,
-    ),
-    ...upstreamEntries.map(
-      (entry, i) =>
-        [entry, statusOf(entry, upstreams[i]!, granted(entry.metadata.name) ? undefined : NO_GRANT)] as const,
-    ),
-  ]);
+
+  const statuses = new Map<Entry, ResourceStatus>();
+  for (const [index, entry] of policyEntries.entries()) {
+    statuses.set(entry, statusOf(entry, policies[index]!, absentUpstreams(policyConfigs[index]!, known)));
+  }
+  for (const [index, entry] of upstreamEntries.entries()) {
+    statuses.set(entry, statusOf(entry, upstreams[index]!, granted(entry.metadata.name) ? undefined : NO_GRANT));
+  }
   return { config: configOf(upstreams, policies), statuses: entries.map((entry) => statuses.get(entry)!) };
 }
 

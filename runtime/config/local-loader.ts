@@ -1,17 +1,17 @@
 /** From flags and files to a configuration, and to what is wrong with them. */
 import { basename } from 'node:path';
 import { messageOf } from '../../api/log.ts';
-import { describeProblem, type Problem } from '../../api/problem.ts';
+import type { Problem } from '../../api/problem.ts';
 import { RegoCompiler } from '../../api/rego.ts';
 import { EVERYTHING, invalidPolicy, renderPolicy, type RenderedPolicy } from '../../api/render-policy.ts';
 import type { RenderedUpstream } from '../../api/render-upstream.ts';
-import { render, type ResourceStatus, type SecretLike } from '../../api/render.ts';
-import type { Config } from '../../api/snapshot.ts';
-import { isRecord } from '../json.ts';
-import { checkSecret, readDocuments, type Documents, type Resource } from './local-documents.ts';
+import { render, type ResourceStatus } from '../../api/render.ts';
+import { grantsOf, type Config } from '../../api/snapshot.ts';
+import type { Documents } from './local-documents.ts';
 import { listFiles, readText } from './local-files.ts';
 import { failureIn, type Finding } from './local-finding.ts';
-import { parseMcpConfig, type Environment } from './local-mcp-config.ts';
+import type { Environment } from './local-mcp-config.ts';
+import { findingsOf, strayNamespaces, usableSecrets } from './local-review.ts';
 import { parseServerFlag } from './local-servers.ts';
 
 export interface LocalSources {
@@ -35,6 +35,9 @@ export interface Loaded {
   findings: Finding[];
 }
 
+const NO_GRANT =
+  'no policy grants anything, so every call is denied; to grant all but what it denies, add `allow := true`';
+
 /** What it remembers of earlier loads keeps a half-finished edit from opening access. */
 export class LocalLoader {
   readonly #sources: LocalSources;
@@ -57,9 +60,9 @@ export class LocalLoader {
   }
 
   async load(): Promise<Loaded> {
-    const { resources, secrets, unreadable } = this.#readFiles();
+    const { resources, secrets, unreadable } = await this.#readFiles();
     const failures = [...unreadable];
-    const servers = this.#readServers(failures);
+    const servers = await this.#readServers(failures);
     const policies = [
       ...unreadable.map(({ file, message, ...place }) => denyAll(basename(file), { ...place, path: [], message })),
       ...(await Promise.all(this.#sources.policies.map((file) => this.#readPolicy(file, failures)))),
@@ -70,16 +73,21 @@ export class LocalLoader {
     const findings = strayNamespaces(resources);
     const input = {
       resources: resources.map(({ value }) => value),
-      secrets: usable(secrets, findings),
+      secrets: usableSecrets(secrets, findings),
       local: { upstreams, policies },
     };
     const { config, statuses } = await render(input, this.#compiler);
     findings.push(...statuses.flatMap((status, index) => findingsOf(status, resources[index]!)));
+    const [file] = this.#sources.policies;
+    if (file && failures.length === 0 && config.snapshot.policies.flatMap(grantsOf).length === 0) {
+      findings.push({ file, severity: 'warning', message: NO_GRANT });
+    }
     return { config, statuses, failures, findings };
   }
 
-  #readFiles(): Documents {
-    const read = new Map(listFiles(this.#sources.files).map((file) => [file, this.#readFile(file)]));
+  async #readFiles(): Promise<Documents> {
+    const read = new Map<string, Documents>();
+    for (const file of listFiles(this.#sources.files)) read.set(file, await this.#readFile(file));
     this.#lastRead = read;
     const all = [...read.values()];
     return {
@@ -90,7 +98,8 @@ export class LocalLoader {
   }
 
   /** A file that breaks keeps its upstreams, so that they are still connected when it is mended. */
-  #readFile(file: string): Documents {
+  async #readFile(file: string): Promise<Documents> {
+    const { readDocuments } = await import('./local-documents.ts');
     const last = this.#lastRead.get(file);
     try {
       if (file.endsWith('.rego')) throw new Error('-f takes YAML or JSON; give a Rego file with --policy');
@@ -106,18 +115,19 @@ export class LocalLoader {
   }
 
   /** These files grant nothing by themselves, so one that breaks keeps the servers it had. */
-  #readServers(failures: Finding[]): RenderedUpstream[] {
+  async #readServers(failures: Finding[]): Promise<RenderedUpstream[]> {
     const servers = new Map(this.#flagServers.map((server) => [server.config.name, server]));
     for (const file of new Set(this.#sources.mcpConfigs)) {
+      const { parseMcpConfig } = await import('./local-mcp-config.ts');
       try {
         this.#configServers.set(file, parseMcpConfig(file, readText(file), this.#env));
       } catch (error) {
         failures.push(failureIn(file, error));
       }
       for (const server of this.#configServers.get(file) ?? []) {
-        if (servers.has(server.config.name))
-          failures.push({ file, severity: 'error', message: `the name "${server.config.name}" is given twice` });
-        else servers.set(server.config.name, server);
+        const { name } = server.config;
+        if (servers.has(name)) failures.push({ file, severity: 'error', message: `the name "${name}" is given twice` });
+        else servers.set(name, server);
       }
     }
     return [...servers.values()];
@@ -140,37 +150,4 @@ export class LocalLoader {
 
 function denyAll(name: string, problem: Problem): RenderedPolicy {
   return invalidPolicy({ name }, EVERYTHING, 'Unreadable', [problem]);
-}
-
-function usable(secrets: Resource[], findings: Finding[]): SecretLike[] {
-  return secrets.flatMap((secret) => {
-    const checked = checkSecret(secret.value);
-    if ('value' in checked) return checked.value;
-    findings.push(...checked.problems.map((problem) => errorIn(secret, 'Secret', problem)));
-    return [];
-  });
-}
-
-/** Files are served as one namespace, while in a cluster a policy would not reach another. */
-function strayNamespaces(resources: Resource[]): Finding[] {
-  const namespaceOf = ({ value }: Resource): unknown => isRecord(value.metadata) && value.metadata.namespace;
-  const [first, ...others] = resources.filter(namespaceOf);
-  const stray = others.find((resource) => namespaceOf(resource) !== namespaceOf(first!));
-  const message = 'these files name several namespaces, and are read as one; in a cluster each stands alone';
-  return stray ? [{ ...stray.locate({ path: ['metadata', 'namespace'] }), severity: 'warning', message }] : [];
-}
-
-function findingsOf({ kind, name, reason, message, problems, warning }: ResourceStatus, resource: Resource): Finding[] {
-  const subject = `${kind} ${name}`;
-  // A repository rarely holds the Secrets that its upstreams use.
-  if (reason === 'SecretNotFound' && problems.every((problem) => 'reason' in problem && problem.reason === reason)) {
-    return [{ ...resource.locate(problems[0]!), severity: 'warning', message: `${subject}: ${message}` }];
-  }
-  if (!warning) return problems.map((problem) => errorIn(resource, subject, problem));
-  const path = kind === 'McpUpstream' ? ['metadata', 'name'] : ['spec', 'upstreams'];
-  return [{ ...resource.locate({ path }), severity: 'warning', message: `${subject}: ${warning.message}` }];
-}
-
-function errorIn(resource: Resource, subject: string, problem: Problem): Finding {
-  return { ...resource.locate(problem), severity: 'error', message: `${subject}: ${describeProblem(problem)}` };
 }

@@ -184,6 +184,13 @@ describe('reloading', { concurrency: true }, () => {
     assert.equal(outcome('github/get_issue'), 'unknown_tool');
   });
 
+  test('--policy with only deny rules grants nothing, and says so', needs('opa'), async (t) => {
+    const file = join(folderWith({ 'p.rego': rego('deny if input.tool == "x"') }), 'p.rego');
+    const { outcome, logged } = await watch(t, { policies: [file], mcpServers: [GITHUB_FLAG] });
+    assert.equal(outcome('github/get_issue'), 'unknown_tool');
+    assert.match(logged[0], /p\.rego: warning: no policy grants anything/);
+  });
+
   test('a broken --mcp-config keeps the servers it had', async (t) => {
     const file = join(folderWith({ 'mcp.json': '{"mcpServers": {"github": {"command": "x"}}}' }), 'mcp.json');
     const { after, outcome, logged } = await watch(t, { mcpConfigs: [file] });

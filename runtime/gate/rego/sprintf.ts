@@ -105,7 +105,7 @@ function wrongVerb(operand: Operand, directive: Directive): string | undefined {
 
 function shortest(size: number): string {
   const plain = size === 0 || (size >= 1e-4 && size < 1e6);
-  return plain ? String(size) : size.toExponential().replace(/e([+-])(\d)$/, 'e$10$2');
+  return plain ? String(size) : size.toExponential().replace(/(?<=e[+-])\d$/, '0$&');
 }
 
 /** Go rounds a tie to the even digit, and `toFixed` rounds it up. */

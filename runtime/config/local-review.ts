@@ -1,0 +1,57 @@
+/** What is wrong with the resources in a set of files, each with its place. */
+import { z } from 'zod';
+import { check, describeProblem, type Problem } from '../../api/problem.ts';
+import type { ResourceStatus, SecretLike } from '../../api/render.ts';
+import { isRecord } from '../json.ts';
+import type { Resource } from './local-documents.ts';
+import type { Finding } from './local-finding.ts';
+
+const strings = z.record(z.string(), z.string('must be a string; put quotes around it')).nullish();
+
+const base64 = z
+  .string()
+  .transform((text) => text.replace(/\s/g, ''))
+  .pipe(z.base64('must be base64; plain text goes under stringData'));
+
+const secretSchema = z.object({
+  metadata: z.object({ name: z.string(), labels: strings, annotations: strings }),
+  data: z.record(z.string(), base64).nullish(),
+  stringData: strings,
+});
+
+/** The API server would refuse the others. */
+export function usableSecrets(secrets: Resource[], findings: Finding[]): SecretLike[] {
+  return secrets.flatMap((secret) => {
+    const checked = check(secretSchema, secret.value);
+    if ('value' in checked) return checked.value as SecretLike;
+    findings.push(...checked.problems.map((problem) => errorIn(secret, 'Secret', problem)));
+    return [];
+  });
+}
+
+/** Files are served as one namespace, while in a cluster a policy would not reach another. */
+export function strayNamespaces(resources: Resource[]): Finding[] {
+  const namespaceOf = ({ value }: Resource): unknown => isRecord(value.metadata) && value.metadata.namespace;
+  const [first, ...others] = resources.filter(namespaceOf);
+  const stray = others.find((resource) => namespaceOf(resource) !== namespaceOf(first!));
+  const message = 'these files name several namespaces, and are read as one; in a cluster each stands alone';
+  return stray ? [{ ...stray.locate({ path: ['metadata', 'namespace'] }), severity: 'warning', message }] : [];
+}
+
+export function findingsOf(
+  { kind, name, reason, message, problems, warning }: ResourceStatus,
+  resource: Resource,
+): Finding[] {
+  const subject = `${kind} ${name}`;
+  // A repository rarely holds the Secrets that its upstreams use.
+  if (reason === 'SecretNotFound' && problems.every((problem) => 'reason' in problem && problem.reason === reason)) {
+    return [{ ...resource.locate(problems[0]!), severity: 'warning', message: `${subject}: ${message}` }];
+  }
+  if (!warning) return problems.map((problem) => errorIn(resource, subject, problem));
+  const path = kind === 'McpUpstream' ? ['metadata', 'name'] : ['spec', 'upstreams'];
+  return [{ ...resource.locate({ path }), severity: 'warning', message: `${subject}: ${warning.message}` }];
+}
+
+function errorIn(resource: Resource, subject: string, problem: Problem): Finding {
+  return { ...resource.locate(problem), severity: 'error', message: `${subject}: ${describeProblem(problem)}` };
+}
