@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { Client, SSEClientTransport, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { Pool } from 'undici';
 import { MIB } from '#api/limits';
 import { createLogger } from '#api/log';
 import { EMPTY_CONFIG, type UpstreamConfig } from '#api/snapshot';
@@ -52,6 +53,39 @@ async function sdk(endpoint: Endpoint): Promise<Caller> {
   };
 }
 
+/** The floor for the first row: the HTTP library and a parse, with no MCP client around them. */
+function undiciAlone(url: URL): Caller {
+  const pool = new Pool(url.origin);
+  return {
+    call: (bytes) =>
+      new Promise((resolve, reject) => {
+        const chunks: Buffer[] = [];
+        const body = `{"id":1,"method":"tools/call","params":{"arguments":{"bytes":${bytes}}}}`;
+        pool.dispatch(
+          { method: 'POST', path: url.pathname, body },
+          {
+            onRequestStart() {},
+            onResponseData: (_, chunk) => chunks.push(chunk),
+            onResponseEnd: () => resolve(JSON.parse(Buffer.concat(chunks).toString()).result.content[0].text.length),
+            onResponseError: (_, error) => reject(error),
+          },
+        );
+      }),
+    close: () => pool.destroy(),
+  };
+}
+
+async function measure(label: string, caller: Caller): Promise<Record<string, number>> {
+  await microsecondsPerCall(caller, 20, CONCURRENCY);
+  const row = {
+    [`${label}, small`]: await microsecondsPerCall(caller, 20, CONCURRENCY),
+    [`${label}, 1 MB`]: await microsecondsPerCall(caller, 1e6, 1),
+    [`${label}, 10 MB`]: await microsecondsPerCall(caller, 1e7, 1),
+  };
+  await caller.close();
+  return row;
+}
+
 async function microsecondsPerCall(caller: Caller, bytes: number, concurrency: number): Promise<number> {
   const end = performance.now() + SECONDS * 1000;
   const before = process.cpuUsage();
@@ -80,16 +114,9 @@ const ENDPOINTS: Record<string, Endpoint> = {
 const table: Record<string, Record<string, number>> = {};
 for (const connect of [ours, sdk]) {
   for (const [name, endpoint] of Object.entries(ENDPOINTS)) {
-    const caller = await connect(endpoint);
-    await microsecondsPerCall(caller, 20, CONCURRENCY);
-    table[name] = {
-      ...table[name],
-      [`${connect.name}, small`]: await microsecondsPerCall(caller, 20, CONCURRENCY),
-      [`${connect.name}, 1 MB`]: await microsecondsPerCall(caller, 1e6, 1),
-      [`${connect.name}, 10 MB`]: await microsecondsPerCall(caller, 1e7, 1),
-    };
-    await caller.close();
+    table[name] = { ...table[name], ...(await measure(connect.name, await connect(endpoint))) };
   }
+  table['undici alone'] ??= await measure('ours', undiciAlone(new URL(`http://127.0.0.1:${port}/2026`)));
 }
 server.kill();
 console.log('Microseconds of CPU per call, by the size of the reply');

@@ -35,9 +35,9 @@ export class Exchange {
     const trace = traceIn(meta) ?? traceIn(this.#request.headers);
     const onProgress = progressToken === undefined ? undefined : (progress: Progress) => this.#progress(progress);
     this.cancel = endpoint.callTool({ caller, name, args, trace, onProgress }, (answer) => {
- const asIs = modern || 'error' in answer || answer.result.structuredContent === undefined;
- this.#answer(asIs ? answer : { result: legacyResult(answer.result, endpoint.findTool?.(caller, name)) });
-});
+      const asIs = modern || 'error' in answer || answer.result.structuredContent === undefined;
+      this.#answer(asIs ? answer : { result: legacyResult(answer.result, endpoint.findTool?.(caller, name)) });
+    });
   }
 
   /** Called at intervals. Proxies on the way close a connection that stays silent for long. */

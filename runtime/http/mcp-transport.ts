@@ -87,19 +87,15 @@ export class McpTransport {
     try {
       message = parseJson(body);
     } catch (error) {
-      return void refuse(response, 400, `The request is not JSON: ${messageOf(error)}`, PARSE_ERROR);
+      refuse(response, 400, `The request is not JSON: ${messageOf(error)}`, PARSE_ERROR);
+      return undefined;
     }
-    const { endpoint, caller } = visit;
-    if (endpoint.findTool && isRecord(message) && isRequestId(message.id)) {
-      const header = wrongHeaderIn(message, request.headers, (name) => endpoint.findTool!(caller, name));
-      const complaint = `The header ${header} must repeat its argument.`;
-      if (header) return void refuse(response, 400, complaint, HEADER_MISMATCH, message.id);
-    }
+    if (refusedForHeaders(message, visit, request, response)) return undefined;
     const call = toolCallIn(message, request.headers);
     if (call) {
       const exchange = new Exchange(call, request, response);
       this.#exchanges.set(exchange, keyOf(visit, request, call.id));
-      exchange.start(endpoint, caller);
+      exchange.start(visit.endpoint, visit.caller);
       return exchange;
     }
     if (isRecord(message) && visit.labelsClients) {
@@ -117,6 +113,19 @@ export class McpTransport {
     if (!key) return;
     for (const [exchange, other] of this.#exchanges) if (other === key) exchange.abandon();
   }
+}
+
+function refusedForHeaders(
+  message: unknown,
+  visit: Visit,
+  request: IncomingMessage,
+  response: ServerResponse,
+): boolean {
+  const { endpoint, caller } = visit;
+  if (!endpoint.findTool || !isRecord(message) || !isRequestId(message.id)) return false;
+  const header = wrongHeaderIn(message, request.headers, (name) => endpoint.findTool!(caller, name));
+  if (header) refuse(response, 400, `The header ${header} must repeat its argument.`, HEADER_MISMATCH, message.id);
+  return header !== undefined;
 }
 
 function keyOf({ caller }: Visit, { headers }: IncomingMessage, id: RequestId): string | undefined {

@@ -9,7 +9,13 @@ export function sendJson(response: ServerResponse, status: number, json: string)
 }
 
 /** Turns a request away before it reaches an endpoint, in the form that MCP clients show to their users. */
-export function refuse(response: ServerResponse, status: number, message: string, code = SERVER_ERROR, id: unknown = null): void {
+export function refuse(
+  response: ServerResponse,
+  status: number,
+  message: string,
+  code = SERVER_ERROR,
+  id: unknown = null,
+): void {
   if (status === 503) response.setHeader('retry-after', '1');
   sendJson(response, status, JSON.stringify({ jsonrpc: '2.0', id, error: { code, message } }));
 }

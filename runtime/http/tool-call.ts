@@ -54,7 +54,11 @@ function isWellFormedLegacy(version: unknown, meta: Record<string, unknown>): bo
 }
 
 /** For a 2026 call, the header that should repeat one of its arguments and does not. A gateway may have trusted it. */
-export function wrongHeaderIn(message: Record<string, unknown>, headers: IncomingHttpHeaders, findTool: (name: string) => Tool | undefined): string | undefined {
+export function wrongHeaderIn(
+  message: Record<string, unknown>,
+  headers: IncomingHttpHeaders,
+  findTool: (name: string) => Tool | undefined,
+): string | undefined {
   const { method, params } = message;
   if (method !== 'tools/call' || headers['mcp-protocol-version'] !== MODERN || !isRecord(params)) return undefined;
   const tool = typeof params.name === 'string' ? findTool(params.name) : undefined;

@@ -32,7 +32,9 @@ export class Proxy implements Endpoint {
   }
 
   findTool(caller: Caller, name: string): Tool | undefined {
-    const found = this.#services.inventory.view(caller, 'proxy').resolve(this.#server, name.slice(0, MAX_NAME_LENGTH), true);
+    const found = this.#services.inventory
+      .view(caller, 'proxy')
+      .resolve(this.#server, name.slice(0, MAX_NAME_LENGTH), true);
     return 'tool' in found ? found.tool : undefined;
   }
 

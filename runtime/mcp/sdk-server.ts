@@ -37,7 +37,10 @@ export function sdkServer(endpoint: Endpoint, caller: Caller, listChanged = fals
       });
     });
     if ('error' in answer) throw new ProtocolError(answer.error.code, answer.error.message, answer.error.data);
-    return server.projectCallToolResult(printable(answer.result), endpoint.findTool?.(caller, params.name)?.outputSchema);
+    return server.projectCallToolResult(
+      printable(answer.result),
+      endpoint.findTool?.(caller, params.name)?.outputSchema,
+    );
   });
   return server;
 }
