@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { RegoCompiler } from '#api/rego';
+import { render } from '#api/render';
+import { encodeConfig } from '#api/stored';
+import { eventually } from '../support/eventually.ts';
+import { post, serve } from '../support/serve.ts';
+import { startUpstream } from '../support/upstreams.ts';
+
+/** Updates a volume in the kubelet's steps: a new folder, a swap of `..data`, then the links of keys. */
+function project(volume, files) {
+  const version = mkdtempSync(join(volume, '..version'));
+  for (const [key, content] of Object.entries<any>(files)) writeFileSync(join(version, key), content);
+  symlinkSync(version, join(volume, '..data_tmp'));
+  renameSync(join(volume, '..data_tmp'), join(volume, '..data'));
+  const linked = readdirSync(volume).filter((name) => !name.startsWith('..'));
+  for (const key of linked) if (!(key in files)) rmSync(join(volume, key));
+  for (const key of Object.keys(files)) if (!linked.includes(key)) symlinkSync(join('..data', key), join(volume, key));
+}
+
+async function stored(url, { token = 'first-token', deny = [] } = {}) {
+  const resource = (kind, spec) => ({ apiVersion: 'codemode.dev/v1alpha1', kind, metadata: { name: 'shop' }, spec });
+  const resources = [
+    resource('McpUpstream', { url, headers: [{ name: 'Authorization', value: token }] }),
+    resource('CodeModePolicy', { subjects: ['*'], upstreams: ['*'], allow: ['*'], deny }),
+  ];
+  const { configMap, secret } = encodeConfig((await render({ resources, secrets: [] }, new RegoCompiler())).config);
+  const decode = (values) =>
+    Object.fromEntries(Object.entries<string>(values).map(([key, value]) => [key, Buffer.from(value, 'base64')]));
+  return { config: { ...configMap.data, ...decode(configMap.binaryData) }, credentials: decode(secret.data) };
+}
+
+test('a sidecar follows its mounts: not ready while empty, then each swap, and denial once unreadable', async (t) => {
+  const root = mkdtempSync(join(tmpdir(), 'codemode-mounts-'));
+  const [config, credentials] = ['config', 'credentials'].map((name) => join(root, name));
+  for (const volume of [config, credentials]) mkdirSync(volume);
+  const server = await startUpstream({ ping: () => 'pong' });
+  const sidecar = await serve(['--config-dir', config, '--credentials-dir', credentials]);
+  t.after(() => Promise.all([sidecar.stop(), server.stop()]).then(() => rmSync(root, { recursive: true })));
+  const ping = () => sidecar.execute('return await tools.shop.ping({})');
+  const sends = (token) =>
+    eventually(async () => {
+      assert.equal((await ping()).result, 'pong');
+      assert.equal(server.calls.at(-1).headers.authorization, token);
+    });
+  assert.equal((await fetch(`${sidecar.adminUrl}/readyz`)).status, 503);
+
+  const first = await stored(server.url);
+  project(config, first.config);
+  await eventually(async () => assert.equal((await ping()).error.code, 'upstream_unavailable'));
+  assert.deepEqual(server.requests, [], 'it is not dialled before its credential arrives');
+  project(credentials, first.credentials);
+  await sends('first-token');
+
+  project(credentials, (await stored(server.url, { token: 'second-token' })).credentials);
+  await sends('second-token');
+  project(config, (await stored(server.url, { deny: ['ping'] })).config);
+  await eventually(async () => assert.equal((await ping()).error.code, 'unknown_tool'));
+
+  for (const broken of [{}, { ...first.config, 'snapshot.json': '{"version": 2}' }]) {
+    project(config, first.config);
+    await sends('second-token');
+    project(config, broken);
+    await eventually(async () => assert.equal((await post(`${sidecar.url}/api/v1/mcp`, 'tools/list', {})).status, 403));
+  }
+});
+
+test('a mount that does not exist is named at start', async () => {
+  await assert.rejects(serve(['--config-dir', '/no/such', '--credentials-dir', tmpdir()]), /no folder \/no\/such/);
+});
