@@ -113,6 +113,8 @@ const ENDPOINTS: Record<string, Endpoint> = {
 
 const table: Record<string, Record<string, number>> = {};
 for (const connect of [ours, sdk]) {
+  // Otherwise the first row would pay for compiling the code that all of them run.
+  await measure('warm-up', await connect(at('http', '/2026')));
   for (const [name, endpoint] of Object.entries(ENDPOINTS)) {
     table[name] = { ...table[name], ...(await measure(connect.name, await connect(endpoint))) };
   }

@@ -6,6 +6,9 @@ const REDACTED = '[redacted]';
 /** Anything shorter turns up in honest data, which must not be changed. */
 const MIN_LENGTH = 6;
 
+/** So do these, which hide nothing. Redacting `password` would break every tool with an argument of that name. */
+const STOCK_PASSWORD = /^(password|secret|postgres|default|example|changeme)$/i;
+
 /** A reply in flight, or the upstream's own records, may still hold a token that has been replaced. */
 const GENERATIONS = 3;
 
@@ -19,7 +22,7 @@ export class Redactor {
 
   /** Sets the secrets that come from one source, such as the configuration or the token endpoint. */
   know(source: string, secrets: string[]): void {
-    const next = secrets.filter((secret) => secret.length >= MIN_LENGTH);
+    const next = secrets.filter((secret) => secret.length >= MIN_LENGTH && !STOCK_PASSWORD.test(secret));
     const earlier = (this.#bySource.get(source) ?? []).filter((set) => !isDeepStrictEqual(set, next));
     this.#bySource.set(source, [next, ...earlier].slice(0, GENERATIONS));
 

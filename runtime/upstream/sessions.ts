@@ -52,9 +52,7 @@ export class Sessions {
 
   async main(): Promise<Session> {
     await this.#gap;
-    const main = await (this.#main ??= this.#create(this.#options.probe)).opened;
-    this.#separate = this.#options.perCaller && main.keepsState;
-    return main;
+    return (this.#main ??= this.#create(this.#options.probe)).opened;
   }
 
   /** Resolves once the calls in flight have ended and every session is closed. */
@@ -70,7 +68,9 @@ export class Sessions {
     for (const session of this.#all) session.close();
   }
 
+  /** While the main session is closed, what the last one showed holds. */
   #hasOwn(caller: string): boolean {
+    if (this.#main?.isOpen) this.#separate = this.#options.perCaller && this.#main.keepsState;
     return this.#separate && caller !== ANONYMOUS.subject;
   }
 

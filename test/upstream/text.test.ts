@@ -65,6 +65,12 @@ test('a secret is redacted as it is, in JSON inside JSON, and in a URL, and the 
   );
 });
 
+test('a credential that is too short or too common to hide anything does not spoil data', () => {
+  const redactor = new Redactor();
+  redactor.know('test', ['1', 'data', 'password']);
+  assert.equal(redactor.text('{"data":1,"required":["password"]}'), '{"data":1,"required":["password"]}');
+});
+
 test("a command's secrets are told from its settings", () => {
   const env = {
     GITHUB_TOKEN: 'secret-1',
