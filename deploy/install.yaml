@@ -851,7 +851,7 @@ spec:
             failureThreshold: 6
           resources:
             limits:
-              memory: 2142Mi
+              memory: 3216Mi
             requests:
               cpu: 250m
-              memory: 256Mi
+              memory: 384Mi

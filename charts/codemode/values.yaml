@@ -38,7 +38,7 @@ runtime:
   resources:
     requests:
       cpu: 250m
-      memory: 256Mi
+      memory: 384Mi
   extraArgs: []
   # For example OTEL_EXPORTER_OTLP_ENDPOINT, which turns traces on.
   env: []

@@ -16,9 +16,10 @@ export const SIDECAR_NAME = 'codemode';
 /** Marks an injected pod, for the next injection and for the chart's PodMonitor. */
 export const SIDECAR_LABEL = 'codemode.dev/sidecar';
 
+/** Optional, because the kubelet otherwise keeps the files of a deleted object, and the sidecar would go on allowing. */
 export const SIDECAR_VOLUMES = [
-  { name: CONFIG_MAP_NAME, configMap: { name: CONFIG_MAP_NAME } },
-  { name: SECRET_NAME, secret: { secretName: SECRET_NAME } },
+  { name: CONFIG_MAP_NAME, configMap: { name: CONFIG_MAP_NAME, optional: true } },
+  { name: SECRET_NAME, secret: { secretName: SECRET_NAME, optional: true } },
 ];
 
 const CONFIG_DIR = '/etc/codemode/config';
@@ -28,11 +29,11 @@ const IMAGE_USER = 1000;
 
 const fromField = (name: string, fieldPath: string): object => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
-export function sidecarContainer(pod: Pod, options: SidecarOptions): object {
+export function sidecarContainer(pod: Pod, options: SidecarOptions): { name: string; [field: string]: unknown } {
   const { poolSize, memoryCeilingMb } = options;
   const parkedMb = 2 * memoryCeilingMb;
-  // The sum that the chart uses for the pool.
-  const worstCaseMb = 150 + poolSize * (25 + 2 * memoryCeilingMb) + parkedMb + 3 * TRANSIT_MB;
+  // The chart's sum for the pool: its _sizing.tpl explains the terms.
+  const worstCaseMb = 200 + poolSize * (25 + 2 * memoryCeilingMb + 128) + parkedMb + 3 * TRANSIT_MB;
   const probe = (path: string): object => ({ httpGet: { path, port: options.adminPort }, timeoutSeconds: 5 });
 
   return {
@@ -62,7 +63,7 @@ export function sidecarContainer(pod: Pod, options: SidecarOptions): object {
     // Holds the app back until the configuration has loaded. With no readiness probe, it never takes the app out of service.
     startupProbe: { ...probe('/readyz'), periodSeconds: 1, failureThreshold: 120 },
     livenessProbe: { ...probe('/healthz'), periodSeconds: 10, failureThreshold: 6 },
-    resources: { requests: { cpu: '50m', memory: '160Mi' }, limits: { memory: `${worstCaseMb}Mi` } },
+    resources: { requests: { cpu: '50m', memory: '192Mi' }, limits: { memory: `${worstCaseMb}Mi` } },
     securityContext: {
       runAsNonRoot: true,
       // Any other id is left to the pod, since some clusters assign them.

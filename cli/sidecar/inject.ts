@@ -1,7 +1,7 @@
 /** Adds the sidecar to every workload in YAML text. */
 import { messageOf } from '../../api/log.ts';
 import { findConflicts } from './conflicts.ts';
-import { SIDECAR_LABEL, SIDECAR_NAME, SIDECAR_VOLUMES, sidecarContainer, type SidecarOptions } from './container.ts';
+import { SIDECAR_LABEL, SIDECAR_VOLUMES, sidecarContainer, type SidecarOptions } from './container.ts';
 import { Manifest, type Path } from './manifest.ts';
 import { podSchema, type Pod } from './pod.ts';
 import { findWorkloads, type Workload } from './workloads.ts';
@@ -55,16 +55,13 @@ function isLeftAlone({ metadata }: Pod): boolean {
 }
 
 function addSidecar(manifest: Manifest, path: Path, pod: Pod, options: SidecarOptions): void {
-  const { initContainers, volumes } = pod.spec;
+  const put = (list: 'initContainers' | 'volumes', item: { name: string }, newIndex: number): void => {
+    const earlier = pod.spec[list].findIndex(({ name }) => name === item.name);
+    if (earlier < 0) manifest.insert([...path, 'spec', list], newIndex, item);
+    else manifest.set([...path, 'spec', list, earlier], item);
+  };
   manifest.set([...path, 'metadata', 'labels', SIDECAR_LABEL], 'true');
-
-  const sidecar = sidecarContainer(pod, options);
-  const earlier = initContainers.findIndex(({ name }) => name === SIDECAR_NAME);
   // First, so that the pod's own init containers can call it too.
-  if (earlier < 0) manifest.insert([...path, 'spec', 'initContainers'], 0, sidecar);
-  else manifest.set([...path, 'spec', 'initContainers', earlier], sidecar);
-
-  SIDECAR_VOLUMES.filter((ours) => !volumes.some(({ name }) => name === ours.name)).forEach((volume, index) =>
-    manifest.insert([...path, 'spec', 'volumes'], volumes.length + index, volume),
-  );
+  put('initContainers', sidecarContainer(pod, options), 0);
+  for (const volume of SIDECAR_VOLUMES) put('volumes', volume, Infinity);
 }

@@ -74,9 +74,9 @@ spec:
           resources:
             requests:
               cpu: 50m
-              memory: 160Mi
+              memory: 192Mi
             limits:
-              memory: 776Mi
+              memory: 1082Mi
           securityContext:
             runAsNonRoot: true
             allowPrivilegeEscalation: false
@@ -97,6 +97,8 @@ spec:
         - name: codemode-config
           configMap:
             name: codemode-config
+            optional: true
         - name: codemode-credentials
           secret:
             secretName: codemode-credentials
+            optional: true

@@ -59,9 +59,9 @@ describe('the chart', needs('helm'), () => {
   });
 
   test('sizes the memory limit for the worst case, and passes the ceilings that it assumed', async () => {
-    assert.equal((await render()).pool.resources.limits.memory, '2142Mi');
+    assert.equal((await render()).pool.resources.limits.memory, '3216Mi');
     const { pool } = await render('runtime.poolSize=2,runtime.limits.memoryMb=100,runtime.parkedMemoryMb=200');
-    assert.equal(pool.resources.limits.memory, `${150 + 2 * 225 + 200 + 384}Mi`);
+    assert.equal(pool.resources.limits.memory, `${200 + 2 * 353 + 200 + 384}Mi`);
     for (const flag of ['--pool-size=2', '--memory-ceiling-mb=100', '--parked-memory-mb=200']) {
       assert.ok(pool.args.includes(flag), flag);
     }
@@ -69,7 +69,7 @@ describe('the chart', needs('helm'), () => {
 
   test('takes a larger memory limit or request', async () => {
     const limit = async (setting) => (await render(`runtime.resources.${setting}`)).pool.resources.limits.memory;
-    assert.equal(await limit('limits.memory=2.5Gi'), '2.5Gi');
+    assert.equal(await limit('limits.memory=3.5Gi'), '3.5Gi');
     assert.equal(await limit('requests.memory=4Gi'), '4096Mi');
   });
 
@@ -87,7 +87,7 @@ describe('the chart', needs('helm'), () => {
     ['runtime.limits.timeout=soon', /timeout/],
     ['runtime.limits.timeout=0s', /timeout/],
     ['runtime.ceilings.timeout=11m', /at most 10m/],
-    ['runtime.resources.limits.memory=1Gi', /is 1Gi, but the pool can use 2142Mi/],
+    ['runtime.resources.limits.memory=1Gi', /is 1Gi, but the pool can use 3216Mi/],
     ['auth.serviceAccounts=false', /No caller could sign in/],
     ['auth.oidc.issuer=https://id.example.com', /needs auth.oidc.audience/],
     ['autoscaling.enabled=true,autoscaling.minReplicas=11', /above autoscaling.maxReplicas/],
@@ -152,6 +152,14 @@ describe('the chart', needs('helm'), () => {
     assert.deepEqual(JSON.parse(dashboard), JSON.parse(read(`${CHART}/files/dashboard.json`)));
     assert.equal(pod.metadata.annotations, undefined);
     assert.equal((await render()).pod.metadata.annotations['prometheus.io/port'], '9464');
+  });
+
+  test('points each alert at the runbook that it is given', async () => {
+    const { one } = await render(...MONITORING, 'monitoring.prometheusRule.runbookUrl=https://wiki/alerts');
+    const links = one('PrometheusRule').spec.groups.flatMap(({ rules }) =>
+      rules.map((rule) => rule.annotations.runbook_url),
+    );
+    assert.deepEqual([...new Set(links.map((link) => link.split('#')[0]))], ['https://wiki/alerts']);
   });
 
   test('has a PodMonitor that finds injected sidecars', async () => {

@@ -27,10 +27,13 @@
 {{- add (include "codemode.seconds" .drainDelay) (include "codemode.timeoutCeilingSeconds" .) 10 -}}
 {{- end }}
 
-{{/* The process; each worker with a full heap and a copy of it; waiting scripts; bytes in transit, as bytes, text and values. */}}
+{{/*
+The process; each worker with a full heap, a copy of it and the largest Rego evaluation; waiting scripts; and what is
+in transit, as bytes, text and values.
+*/}}
 {{- define "codemode.worstCaseMb" -}}
-{{- $worker := add 25 (mul 2 (include "codemode.memoryCeilingMb" .)) -}}
-{{- add 150 (mul .poolSize $worker) .parkedMemoryMb (mul 3 .transitMemoryMb) -}}
+{{- $worker := add 25 (mul 2 (include "codemode.memoryCeilingMb" .)) 128 -}}
+{{- add 200 (mul .poolSize $worker) .parkedMemoryMb (mul 3 .transitMemoryMb) -}}
 {{- end }}
 
 {{- define "codemode.runtimeResources" -}}
