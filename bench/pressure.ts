@@ -78,8 +78,9 @@ for (const [name, [count, request]] of Object.entries(ATTACKS)) {
       // Spread over four seconds.
       await sleep((index * 4000) / count);
       const start = performance.now();
-      const note = (text: string): void =>
-        void (text.slice(0, 2000).includes('busy') && busyMs.push(performance.now() - start));
+      const note = (text: string): void => {
+        if (text.slice(0, 2000).includes('busy')) busyMs.push(performance.now() - start);
+      };
       await client.send({ ...request, check: ({ content }) => note(content[0]!.text) }).catch((error: Error) => {
         if (!error.message.includes('busy')) throw error;
         note(error.message);

@@ -18,11 +18,10 @@ const keyOf = (caller: string): string => `${caller}-0123456789abcdef0123456789a
 mkdirSync(join(scratch, 'keys'));
 for (const caller of CALLERS) saved(`keys/${caller}`, keyOf(caller));
 const upstreams = await Promise.all((['2026', '2025-sessions', 'sse'] as const).map(startFaultyUpstream));
-const service = await startService([
-  ...[pathOf('dist/cli/main.js'), 'serve', '--http-port', '0', '--admin-port', '0'],
-  ...['--api-keys', join(scratch, 'keys'), '--policy', saved('policy.rego', policy(0))],
-  ...upstreams.flatMap((upstream, index) => ['--mcp-server', upstream.flag(SERVERS[index]!)]),
-]);
+const ports = ['--http-port', '0', '--admin-port', '0'];
+const access = ['--api-keys', join(scratch, 'keys'), '--policy', saved('policy.rego', policy(0))];
+const servers = upstreams.flatMap((upstream, index) => ['--mcp-server', upstream.flag(SERVERS[index]!)]);
+const service = await startService([pathOf('dist/cli/main.js'), 'serve', ...ports, ...access, ...servers]);
 const clients = CALLERS.map((caller) => new McpClient(service.url, { token: keyOf(caller) }));
 
 const outcomes: Record<string, number> = {};

@@ -9,7 +9,7 @@ const CALL_OPTIONS = ['caller', 'group', 'claims', 'arguments', 'annotations', '
 
 export function checkCommand(): Command {
   const command = new Command('check')
-    .description('Validate resources and Rego as the operator would, and explain a decision')
+    .description('validate resources and Rego as the operator would, and explain a decision')
     .option('-f, --file <path>', 'a file or folder of resources; repeatable', collect, [])
     .option('--policy <file.rego>', 'Rego for every caller and upstream; repeatable', collect, [])
     .option('--mcp-server <NAME=TRANSPORT:TARGET>', 'an upstream, as for serve; it is not contacted', collect, [])

@@ -15,7 +15,7 @@ interface OperatorFlags {
 
 export function operatorCommand(): Command {
   return new Command('operator')
-    .description('Turn the resources in a cluster into configuration for its pods, and report their status.')
+    .description('turn the resources in a cluster into configuration for its pods, and report their status')
     .option('--namespaces <names>', 'the namespaces to watch, separated by commas (default: its own)', namespaces)
     .addOption(new Option('--all-namespaces', 'watch every namespace').conflicts('namespaces'))
     .option('--admin-host <address>', 'the address of /metrics, /healthz and /readyz', '127.0.0.1')

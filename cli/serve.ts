@@ -61,9 +61,10 @@ async function overHttp(
     { apiKeysDir, oidcIssuer, oidcAudience, serviceAccountAuth, publicUrl, env: process.env },
     log,
   );
-  const { host, adminHost = host, httpPort, adminPort, allowedHosts = [], allowedOrigins = [] } = flags;
   const server = await serveHttp(runtime, {
-    ...{ host, adminHost, httpPort, adminPort, allowedHosts, allowedOrigins, authenticator, log },
+    ...flags,
+    authenticator,
+    log,
     localCaller: localCaller(flags),
     drainDelayMs: flags.drainDelay,
     longestRequestMs: flags.timeoutCeiling + 1000,

@@ -23,14 +23,14 @@ async function quickJs(): Promise<Execute> {
     import('effect/Effect'),
   ]);
   const executor = makeQuickJsExecutor({ timeoutMs: 30_000 });
-  const invoke = ({ path, args }: { path: string; args: unknown }) =>
+  const invoke = ({ path, args }: { path: string; args: unknown }): unknown =>
     Effect.promise(() => call(path.slice('up.'.length), args));
   return (code) => Effect.runPromise(executor.execute(code, { invoke }));
 }
 
 async function v8(): Promise<Execute> {
   const driver = (await import('@tanstack/ai-isolate-node')).createNodeIsolateDriver();
-  const binding = (name: string) => ({
+  const binding = (name: string): object => ({
     name,
     description: '',
     inputSchema: {},

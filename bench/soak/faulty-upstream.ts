@@ -64,7 +64,7 @@ export async function startFaultyUpstream(
   const upstream = await startUpstream({ echo, forbidden: echo }, { protocol, intercept });
   return {
     flag: upstream.flag,
-    stop: upstream.stop,
+    stop: () => upstream.stop(),
     async restart() {
       faults['upstream restarts']++;
       await upstream.stop();

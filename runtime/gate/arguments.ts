@@ -1,9 +1,9 @@
 import { MAX_ARGUMENT_BYTES, MIB } from '../../api/limits.ts';
 import type { Failure } from '../failure.ts';
-import { isRecord, parseJson, stringifyJson } from '../json.ts';
+import { deeperThan, isRecord, parseJson, stringifyJson } from '../json.ts';
 
 /** Rego's stack is small, and running past its end would not be noticed. */
-const MAX_DEPTH = 128;
+export const MAX_DEPTH = 128;
 
 export interface Arguments {
   value: Record<string, unknown>;
@@ -26,19 +26,12 @@ export function readArguments(text: string): Arguments | Failure {
     return TOO_DEEP;
   }
   if (!isRecord(value)) return NOT_AN_OBJECT;
-  if (text.length > 2 * MAX_DEPTH && isTooDeep(value)) return TOO_DEEP;
+  if (text.length > 2 * MAX_DEPTH && deeperThan(MAX_DEPTH, value)) return TOO_DEEP;
   return { value, json: stringifyJson(value) };
 }
 
 const NOT_AN_OBJECT: Failure = { code: 'invalid_arguments', message: 'The arguments must be one object.' };
 const TOO_DEEP: Failure = { code: 'too_large', message: `The arguments are nested more than ${MAX_DEPTH} deep.` };
-
-export function isTooDeep(value: unknown, depth: number = MAX_DEPTH): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return (
-    depth === 0 || (Array.isArray(value) ? value : Object.values(value)).some((item) => isTooDeep(item, depth - 1))
-  );
-}
 
 const ESCAPE = /\\\\|\\ud[89a-f]../g;
 

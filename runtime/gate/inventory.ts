@@ -1,6 +1,5 @@
 import type { Tool } from '@modelcontextprotocol/client';
 import { EventEmitter } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Limits } from '../../api/limits.ts';
 import type { PodStatus } from '../../api/pod-status.ts';
 import { EMPTY_CONFIG, type Config, type Snapshot } from '../../api/snapshot.ts';
@@ -8,9 +7,6 @@ import type { Caller } from '../caller.ts';
 import { Catalog, type ServerEntry, type View } from '../catalog/catalog.ts';
 import type { Upstreams } from '../upstream/upstreams.ts';
 import { Rules } from './access.ts';
-
-/** The longest that a call to a tool that is not listed waits for its server to list again, or to connect. */
-const RELIST_LIMIT_MS = 3000;
 
 interface InventoryEvents {
   snapshot: [Snapshot];
@@ -68,11 +64,6 @@ export class Inventory extends EventEmitter<InventoryEvents> {
     this.catalog.set(entry);
     this.#tools.set(alias, new Map(tools.map((tool) => [tool.name, tool])));
     this.emit('server', entry);
-  }
-
-  /** Lists a server's tools again, in case a name is new. */
-  async relist(server: string): Promise<void> {
-    await Promise.race([this.#upstreams.refresh(server), sleep(RELIST_LIMIT_MS, undefined, { ref: false })]);
   }
 
   /** Whether any policy names the caller. */

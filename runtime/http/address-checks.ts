@@ -19,15 +19,15 @@ export function hostnameOf(address: string): string {
 export interface AddressRules {
   /** The address listened on. */
   host: string;
-  allowedHosts: string[];
-  allowedOrigins: string[];
+  allowedHosts?: string[];
+  allowedOrigins?: string[];
 }
 
 /**
  * Keeps web pages out. A page can reach a loopback port under its own name by rebinding DNS, so there the Host is
  * checked. Elsewhere any name may lead here, unless some are listed. A page always sends its Origin.
  */
-export function addressChecks({ host, allowedHosts, allowedOrigins }: AddressRules): RequestHandler {
+export function addressChecks({ host, allowedHosts = [], allowedOrigins = [] }: AddressRules): RequestHandler {
   const local = isLoopback(host) ? [...localhostAllowedHostnames(), hostnameOf(host)] : [];
   const hosts = [...local, ...allowedHosts];
   let lastGoodHost: string | null = null;

@@ -4,7 +4,7 @@ import { guardedApp } from './app.ts';
 
 /** The admin port. It has no authentication, and says nothing of any caller or credential. */
 export function adminApp({ inventory, telemetry }: Runtime, host: string, isDraining: () => boolean): Express {
-  return guardedApp({ host, allowedHosts: [], allowedOrigins: [] })
+  return guardedApp({ host })
     .get('/healthz', (_request, response) => void response.type('text').send('ok\n'))
     .get('/readyz', (_request, response) => {
       const reason = isDraining() ? 'draining' : inventory.loaded ? undefined : 'no configuration has loaded yet';

@@ -7,7 +7,8 @@ import { McpTransport } from './mcp-transport.ts';
 
 export interface HttpOptions extends AppOptions {
   httpPort: number;
-  adminHost: string;
+  /** By default, `host`. */
+  adminHost?: string;
   adminPort: number;
   /** How long to go on taking requests after being told to stop, while load balancers learn of it. */
   drainDelayMs: number;
@@ -23,11 +24,12 @@ export interface HttpServer {
 }
 
 export async function serveHttp(runtime: Runtime, options: HttpOptions): Promise<HttpServer> {
+  const { adminHost = options.host } = options;
   let draining = false;
   const transport = new McpTransport(runtime.sandbox.transit, (status) => runtime.telemetry.httpRefusal(status));
   const mcp = await Listener.open(mcpApp(runtime, transport, options), options.host, options.httpPort, '--http-port');
-  const app = adminApp(runtime, options.adminHost, () => draining);
-  const admin = await Listener.open(app, options.adminHost, options.adminPort, '--admin-port');
+  const app = adminApp(runtime, adminHost, () => draining);
+  const admin = await Listener.open(app, adminHost, options.adminPort, '--admin-port');
   return {
     url: mcp.url,
     adminUrl: admin.url,

@@ -70,7 +70,7 @@ class ProxiedCall {
 
   /** With `mayRetry`, a tool that is not listed gets a second look first. */
   judge(mayRetry: boolean): void {
-    const { sandbox, inventory } = this.#services;
+    const { sandbox, upstreams } = this.#services;
     const { caller, name, args } = this.#request;
     let argumentsJson: string;
     try {
@@ -84,7 +84,7 @@ class ProxiedCall {
       (judgement) => {
         const { verdict } = judgement;
         if (mayRetry && !verdict.allowed && verdict.decision === 'hidden')
-          void inventory.relist(server).then(() => this.judge(false));
+          void upstreams.refresh(server).then(() => this.judge(false));
         else this.#proceed(judgement, { server, tool });
       },
     );

@@ -91,7 +91,7 @@ export class Outbound {
     const { transit } = this.#recipient;
     if (this.#closed) return;
     if (!transit.take(attempt.argumentsJson.length)) return this.#fail(attempt.id, NO_ROOM_TO_SEND);
-    await this.#services.inventory.relist(server);
+    await this.#services.upstreams.refresh(server);
     if (this.#closed) return;
     transit.give(attempt.argumentsJson.length);
     this.#recipient.deliver({ retry: attempt });

@@ -58,7 +58,7 @@ export interface Gauges {
   /** From 0 to 1. */
   saturation: number;
   upstreams: UpstreamStatus[];
-  policies?: PodStatus['policies'];
+  policies: PodStatus['policies'];
   /** Null until a configuration has loaded. */
   revision: string | null;
 }

@@ -38,7 +38,7 @@ export function registerStateMetrics(instruments: Instruments, read: () => Gauge
     'server',
   );
   gauge('codemode_policies_invalid', 'Policies that deny all they cover, because they are invalid.', (now) => [
-    [now.policies?.filter(({ error }) => error !== undefined).length ?? 0],
+    [now.policies.filter(({ error }) => error !== undefined).length],
   ]);
   gauge(
     'codemode_config_info',

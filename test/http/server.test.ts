@@ -30,7 +30,7 @@ async function send(url, headers, body = '{"jsonrpc":"2.0","id":1,"method":"ping
 }
 
 describe('the MCP port', () => {
-  const ADDRESSES = [
+  const ADDRESSES: Array<[object, number]> = [
     [{ host: 'evil.example' }, 403],
     [{ host: 'localhost.evil.example:3000' }, 403],
     [{ origin: 'https://evil.example' }, 403],

@@ -36,7 +36,7 @@ describe('what the operator stores', needs(...PROGRAMS), () => {
   test('a namespace gets an empty snapshot as soon as it has a pool, and none before', async (t) => {
     const [team, unused] = await Promise.all([stage(api, t), stage(api, t)]);
     await team.registerPod('pod', operator.adminUrl, 'False');
-    assert.deepEqual((await eventually(team.snapshot)).upstreams, []);
+    assert.deepEqual((await eventually(() => team.snapshot())).upstreams, []);
     assert.deepEqual(await team.storedCredentials(), {});
     assert.deepEqual(writesIn(unused), []);
   });

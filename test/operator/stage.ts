@@ -84,14 +84,14 @@ export async function stage(api, t) {
       return api.create({ apiVersion: 'v1', kind: 'Secret', metadata, stringData: { token } });
     },
 
-    async operator({ flags = [], server = undefined } = {}) {
+    async operator({ flags = [], server } = {}) {
       const operator = await startOperator(flags, await envOf('operator', server));
       t.after(() => operator.stop('SIGKILL'));
       return operator;
     },
 
     /** With `loopback` it may call the tests' upstreams, which `serve --cluster` itself refuses to. */
-    async pod(name, { loopback = true, server = undefined } = {}) {
+    async pod(name, { loopback = true, server } = {}) {
       const options = { node: findProgram('node24'), env: await envOf('pool', server), cli: loopback ? POOL_POD : CLI };
       const pod = await serve(['--cluster', '--pool-size', '2'], options);
       t.after(() => pod.child.kill('SIGKILL'));

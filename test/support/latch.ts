@@ -4,7 +4,7 @@ export function latch() {
   let opened = new Promise((resolve) => (open = resolve));
   const state = {
     waiting: 0,
-    async handler(args) {
+    handler: async (args) => {
       state.waiting++;
       await opened;
       state.waiting--;

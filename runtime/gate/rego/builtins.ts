@@ -1,6 +1,6 @@
 import type { HOST_BUILTINS, REPLACED_BUILTINS } from '../../../api/rego/capabilities.ts';
-import { parseJson } from '../../json.ts';
-import { isTooDeep } from '../arguments.ts';
+import { deeperThan, parseJson } from '../../json.ts';
+import { MAX_DEPTH } from '../arguments.ts';
 import { cidrContains, cidrIntersects } from './cidr.ts';
 import { globMatch } from './glob.ts';
 import { sprintf } from './sprintf.ts';
@@ -81,6 +81,6 @@ function unmarshal(text: string): unknown {
     if (error instanceof SyntaxError) return undefined;
     throw error;
   }
-  if (isTooDeep(value)) throw new Error('the JSON is nested too deeply');
+  if (deeperThan(MAX_DEPTH, value)) throw new Error('the JSON is nested too deeply');
   return value;
 }

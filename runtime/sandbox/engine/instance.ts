@@ -28,11 +28,14 @@ export interface Callbacks {
 export interface Instance {
   heap: Heap;
   ffi: Ffi;
-  malloc(bytes: number): number;
-  free(pointer: number): void;
+  malloc: (bytes: number) => number;
+  free: (pointer: number) => void;
   /** The C function pointer to `Callbacks.rejection`. */
   rejectionTracker: number;
 }
+
+/** The engine's last words before a trap would otherwise land among the JSON logs. */
+const SILENT = { print(): void {}, printErr(): void {} };
 
 export async function instantiate(
   module: WebAssembly.Module,
@@ -50,8 +53,7 @@ export async function instantiate(
       onSuccess(instance);
       return instance.exports;
     },
-    // The engine's last words before a trap would otherwise land among the JSON logs.
-    ...{ print() {}, printErr() {} },
+    ...SILENT,
   });
   emscripten.callbacks = {
     callFunction: (_asyncify: unknown, _context: number, _this: number, argc: number, argv: number, id: number) =>
@@ -63,5 +65,6 @@ export async function instantiate(
     freeHostRef() {},
   } as unknown as QuickJSEmscriptenModule['callbacks'];
   const ffi = new (await RELEASE_SYNC.importFFI())(emscripten) as unknown as Ffi;
-  return { heap, ffi, malloc: emscripten._malloc, free: emscripten._free, rejectionTracker } as Instance;
+  const allocator = emscripten as unknown as { _malloc: Instance['malloc']; _free: Instance['free'] };
+  return { heap, ffi, malloc: allocator._malloc, free: allocator._free, rejectionTracker };
 }
