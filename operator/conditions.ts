@@ -85,7 +85,7 @@ function connection({ name }: ResourceStatus, { answers }: Pool, verdict: Findin
   }
   // An attempt soon ends one way or the other, and each new pod makes one, so it overturns nothing.
   if (reports.some(({ state }) => state === 'connecting'))
-    return verdict ?? no('Connecting', 'The pool is connecting.');
+    return verdict ?? no('Connecting', 'The pool is connecting to it, and has had no answer yet.');
   const toolCount = Math.min(...reports.map((report) => report.tool_count));
   return { status: 'True', reason: 'Connected', message: "The pool's pods are connected to it.", toolCount };
 }

@@ -48,7 +48,8 @@ export class Reconciler {
   /** Gives the time until the pods should be asked again: short just after a change, when their answer will change. */
   async report(): Promise<number | undefined> {
     if (!this.published) return undefined;
-    await this.#reporter.report(this.published.plan, this.published.failure);
+    const finished = await this.#reporter.report(this.published.plan, this.published.failure);
+    if (!finished) return MIN_POLL_MS;
     return Math.min(MIN_POLL_MS + (performance.now() - this.published.at) / 2, MAX_POLL_MS);
   }
 

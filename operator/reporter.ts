@@ -11,6 +11,8 @@ import type { Scope } from './scope.ts';
 import type { Writer } from './writer.ts';
 
 const CONCURRENCY = 4;
+/** What the pods said goes out of date, so a long pass is cut short and they are asked again. */
+const MAX_PASS_MS = 1000;
 /** After this many failures the fault is not with one resource, and the rest can wait for the next pass. */
 const MAX_FAILURES = 10;
 /** When hundreds change at once they have one cause, and the statuses still tell of each. */
@@ -41,17 +43,22 @@ export class Reporter {
     this.#options = options;
   }
 
-  async report({ revision, outcomes }: Plan, writeFailure: string | undefined): Promise<void> {
+  /** Gives whether it wrote all that was due. */
+  async report({ revision, outcomes }: Plan, writeFailure: string | undefined): Promise<boolean> {
     const { namespace, scope } = this.#options;
     const pool = await askPool(scope.pods.list(namespace));
     this.stalePods = pool.answers.filter((answer) => answer.revision !== revision).length;
     const now = new Date().toISOString().replace(/\.\d+/, '');
-    const updates = this.#due(outcomes, { revision, writeFailure, pool }, now);
+    return this.#writeAll(this.#due(outcomes, { revision, writeFailure, pool }, now), now);
+  }
 
+  async #writeAll(updates: Update[], now: string): Promise<boolean> {
+    const deadline = performance.now() + MAX_PASS_MS;
     const failures: unknown[] = [];
-    let events = 0;
+    let [attempts, events] = [0, 0];
     const write = async (update: Update): Promise<void> => {
-      if (failures.length >= MAX_FAILURES) return;
+      if (failures.length >= MAX_FAILURES || performance.now() > deadline) return;
+      attempts++;
       try {
         await this.#write(update);
         const event = eventFor(update.resource, update.status, now);
@@ -63,6 +70,7 @@ export class Reporter {
     };
     await Readable.from(updates).forEach(write, { concurrency: CONCURRENCY });
     if (failures.length > 0) throw failures[0];
+    return attempts === updates.length;
   }
 
   #due(outcomes: Plan['outcomes'], evidence: Evidence, now: string): Update[] {

@@ -43,9 +43,11 @@ describe('the operator with pool pods', { ...needs(...PROGRAMS), concurrency: 2 
     });
     assert.equal((await pods[1].execute(PING)).result, 'pong', 'a client may connect to one and call another');
 
+    const untouched = await api.get(shop);
     await api.patch(policy, { spec: { rego: 'package mcp.tools\ndeny contains "closed" if input.tool == "ping"' } });
     await team.becomes(policy, 'True', 'Loaded');
     for (const pod of pods) assert.equal((await pod.execute(PING)).error.code, 'policy_denied');
+    assert.deepEqual(await api.get(shop), untouched);
 
     pods[1].child.kill('SIGSTOP');
     const { message } = await team.becomes(shop, 'Unknown', 'PodUnreachable');

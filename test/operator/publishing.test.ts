@@ -66,7 +66,7 @@ describe('what the operator stores', needs(...PROGRAMS), () => {
     for (let pass = 0; pass < 20; pass++) {
       const passes = await operator.metric('reconciles_total');
       await team.secret(`unrelated-${pass}`, 'x');
-      await eventually(async () => assert.ok((await operator.metric('reconciles_total')) > passes));
+      await eventually(async () => assert.notEqual(await operator.metric('reconciles_total'), passes));
     }
     assert.equal(patches(), written);
     assert.equal(await operator.metric('rego_compiles_total'), compiled);

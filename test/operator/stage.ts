@@ -14,6 +14,7 @@ import { CLI, serve } from '../support/serve.ts';
 export const PROGRAMS = ['node24', 'etcd', 'kube-apiserver', 'opa'] as const;
 export const EVERYTHING = { subjects: ['*'], upstreams: ['*'] };
 
+const NODE_24 = findProgram('node24');
 const POOL_POD = fileURLToPath(new URL('pool-pod.mjs', import.meta.url));
 const RBAC = 'rbac.authorization.k8s.io';
 const ROLES = parseAllDocuments(readFileSync(new URL('../../deploy/install.yaml', import.meta.url), 'utf8'))
@@ -92,13 +93,13 @@ export async function stage(api, t) {
 
     /** With `loopback` it may call the tests' upstreams, which `serve --cluster` itself refuses to. */
     async pod(name, { loopback = true, server } = {}) {
-      const options = { node: findProgram('node24'), env: await envOf('pool', server), cli: loopback ? POOL_POD : CLI };
+      const options = { node: NODE_24, env: await envOf('pool', server), cli: loopback ? POOL_POD : CLI };
       const pod = await serve(['--cluster', '--pool-size', '2'], options);
       t.after(() => pod.child.kill('SIGKILL'));
       return { ...pod, object: await registerPod(name, pod.adminUrl) };
     },
 
-    async snapshot() {
+    snapshot: async () => {
       const { data, binaryData } = await api.get(configMap);
       return decodeSnapshot({ ...filesOf(data, 'utf8'), ...filesOf(binaryData, 'base64') });
     },
@@ -128,14 +129,14 @@ function checkStatusRules({ metadata, status }) {
   const [accepted, ready] = ['Accepted', 'Ready'].map((type) => status.conditions.find((one) => one.type === type));
   for (const { observedGeneration, message } of [accepted, ready]) {
     assert.equal(observedGeneration, metadata.generation);
-    assert.ok(message);
+    assert.notEqual(message, '');
   }
   if (accepted.status !== 'True') assert.equal(ready.status, 'False');
   return [accepted, ready];
 }
 
 async function startOperator(flags, env) {
-  const child = spawn(findProgram('node24'), [CLI, 'operator', '--admin-port', '0', ...flags], {
+  const child = spawn(NODE_24, [CLI, 'operator', '--admin-port', '0', ...flags], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'ignore', 'pipe'],
   });

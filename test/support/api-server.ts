@@ -97,7 +97,7 @@ export async function startApiServer() {
     const crd = await create(parse(readFileSync(new URL(`../../crds/${plural}.yaml`, import.meta.url), 'utf8')));
     await eventually(async () => {
       const { status } = await request('GET', pathOf(crd));
-      assert.ok(status.conditions.some(({ type, status }) => type === 'Established' && status === 'True'));
+      assert.equal(status.conditions.find(({ type }) => type === 'Established').status, 'True');
     });
   }
 
