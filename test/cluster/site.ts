@@ -72,7 +72,7 @@ export async function openSite() {
   const localize = (text) =>
     text
       .replaceAll(DEFAULT_IMAGE, image)
-      .replace(/(-n |serviceaccount:|namespace: "?|--namespaces=|-in-)codemode\b/g, `$1${namespace.name}`);
+      .replace(/(-n |serviceaccount:|namespace: "?|--namespaces=|-in-)codemode(?![\w-])/g, `$1${namespace.name}`);
   const cwd = copyManifests(localize, image, ownsCrds);
 
   return {
