@@ -3,9 +3,9 @@
 /** The host's functions. A script can bend the guest code that calls them, so the host trusts no argument. */
 export interface Host {
   /** Starts a tool call. Gives a `CallFailure` as JSON if it is refused; otherwise `Guest.settle` follows. */
-  call(id: string, targetJson: string, argumentsJson: string): string | undefined;
+  call(id: number | string, targetJson: string, argumentsJson: string): string | undefined;
   /** Starts a search, and answers like `call`. */
-  search(id: string, requestJson: string): string | undefined;
+  search(id: number | string, requestJson: string): string | undefined;
   log(level: string, messageJson: string): void;
   /** Runs a service now. Gives `[value]`, or `{name, message}` for an error, as JSON. */
   ask(service: string, argumentsJson: string): string;

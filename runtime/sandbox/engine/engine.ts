@@ -66,7 +66,7 @@ export class Engine {
   reset(): void {
     this.heap.restore(this.#fromBase, this.#base.length);
     if (seedsUsed === 0) randomFillSync(seeds);
-    this.heap.bytes.writeBigUInt64LE(seeds.readBigUInt64LE(seedsUsed), this.#roots.context + RANDOM_STATE_OFFSET);
+    seeds.copy(this.heap.bytes, this.#roots.context + RANDOM_STATE_OFFSET, seedsUsed, seedsUsed + 8);
     seedsUsed = (seedsUsed + 8) % seeds.length;
   }
 

@@ -5,25 +5,29 @@ import { nativeParse } from './host.ts';
 import { parseMarked } from './json.ts';
 import { withTripwire } from './missing-await.ts';
 
-interface Pending {
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
-  site: Error;
-}
+type Pending = PromiseWithResolvers<unknown> & { site: Error };
 
 export const pending = new Map<number, Pending>();
 let lastId = 0;
 
-/** `send` hands the request to the host, and gives the failure as JSON if the host refuses it. */
-export function request(send: (id: string) => string | undefined): Promise<unknown> {
-  const site = new Error();
-  const promise = new Promise((resolve, reject) => {
-    const id = ++lastId;
-    const refusal = send(`${id}`);
-    if (refusal === undefined) pending.set(id, { resolve, reject, site });
-    else reject(callError(nativeParse(refusal) as CallFailure, site));
-  });
-  return withTripwire(promise);
+const withResolvers = Promise.withResolvers.bind(Promise);
+
+/**
+ * `send` hands the request to the host, and gives the failure as JSON if the host refuses it. `site` is made by the
+ * function that the script called, since each frame in its stack costs time.
+ */
+export function request(site: Error, send: (id: number) => string | undefined): Promise<unknown> {
+  const call = withResolvers() as Pending;
+  const id = ++lastId;
+  call.site = site;
+  try {
+    const refusal = send(id);
+    if (refusal === undefined) pending.set(id, call);
+    else call.reject(callError(nativeParse(refusal) as CallFailure, site));
+  } catch (error) {
+    call.reject(error);
+  }
+  return withTripwire(call.promise);
 }
 
 export function settle(id: number, flags: number, sent: string, mark: string): void {

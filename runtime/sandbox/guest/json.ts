@@ -12,8 +12,11 @@ let asItIs = false;
 /** Set while the result is printed, where a promise stands for its value. */
 let onPromise: ((promise: Promise<unknown>) => unknown) | undefined;
 
-/** What each collection became in the value being printed. The engine sees a cycle only if it meets an object again. */
-let converted: Map<unknown, unknown> | undefined;
+/**
+ * What each collection became in the value being printed, or null before the first. The engine sees a cycle only if it
+ * meets an object again.
+ */
+let converted: Map<unknown, unknown> | null | undefined;
 
 /** An iterator gives its items once, and a value may be printed more than once. */
 const drained = new WeakMap<object, unknown[]>();
@@ -40,7 +43,7 @@ export function parse(text: unknown, reviver?: Replacer): unknown {
 
 export function stringify(value: unknown, replacer?: Replacer, space?: number): string | undefined {
   const outer = converted;
-  converted = new Map();
+  converted = null;
   try {
     return withBigIntegers(value, replacer, space);
   } finally {
@@ -104,9 +107,10 @@ function printAs<T>(prototype: T & object, convert: (value: T) => unknown): void
   define(prototype, {
     toJSON(this: T) {
       if (asItIs) return this;
-      if (!converted) return convert(this);
-      if (!converted.has(this)) converted.set(this, convert(this));
-      return converted.get(this);
+      if (converted === undefined) return convert(this);
+      const seen = (converted ??= new Map());
+      if (!seen.has(this)) seen.set(this, convert(this));
+      return seen.get(this) as unknown;
     },
   });
 }

@@ -5,8 +5,8 @@ import { request } from './calls.ts';
 import { ask, host, nativeStringify } from './host.ts';
 import { stringify } from './json.ts';
 
-function call(server: string, tool: string, raw: boolean, args: unknown): Promise<unknown> {
-  return request((id) => {
+function call(site: Error, server: string, tool: string, raw: boolean, args: unknown): Promise<unknown> {
+  return request(site, (id) => {
     let argumentsJson: string;
     try {
       argumentsJson = stringify(args ?? {}) ?? 'null';
@@ -23,23 +23,26 @@ function call(server: string, tool: string, raw: boolean, args: unknown): Promis
  * An object with a member for any name, so that a wrong name fails in the call, where the host suggests the right one.
  * `path` says whose names it lists: none for the servers, or a server for its tools.
  */
-function namespace(path: string[], member: (name: string) => unknown): object {
+function namespace(path: string[], create: (name: string) => unknown): object {
   const has = (name: PropertyKey): name is string => typeof name === 'string' && ask('hasName', ...path, name);
+  const members = new Map<PropertyKey, unknown>();
+  const member = (name: string): unknown => members.set(name, create(name)).get(name);
   return new Proxy(
     {},
     {
       get: (plain, name) =>
-        typeof name === 'string' && !RESERVED_NAMES.has(name) ? member(name) : Reflect.get(plain, name),
+        members.get(name) ??
+        (typeof name === 'string' && !RESERVED_NAMES.has(name) ? member(name) : Reflect.get(plain, name)),
       has: (_, name) => has(name),
       ownKeys: () => ask('names', ...path),
       getOwnPropertyDescriptor: (_, name) =>
-        has(name) ? { value: member(name), enumerable: true, configurable: true } : undefined,
+        has(name) ? { value: create(name), enumerable: true, configurable: true } : undefined,
     },
   );
 }
 
 export const tools = namespace([], (server) =>
-  namespace([server], (tool) => (args: unknown) => call(server, tool, false, args)),
+  namespace([server], (tool) => (args: unknown) => call(new Error(), server, tool, false, args)),
 );
 
 export const mcp = {
@@ -47,7 +50,8 @@ export const mcp = {
     return ask('names');
   },
   listTools: (server?: string): unknown[] => ask('listTools', server),
-  callTool: (server: unknown, tool: unknown, args?: unknown) => call(String(server), String(tool), true, args),
+  callTool: (server: unknown, tool: unknown, args?: unknown) =>
+    call(new Error(), String(server), String(tool), true, args),
   search: (query: unknown, options?: object) =>
-    request((id) => host.search(id, nativeStringify({ ...options, query }))),
+    request(new Error(), (id) => host.search(id, nativeStringify({ ...options, query }))),
 };

@@ -71,7 +71,7 @@ export class ScriptHost implements Driver {
     if (this.#events.length > 0) this.#flush();
   }
 
-  call(id: string, targetJson: string, argumentsJson: string): string | undefined {
+  call(id: number | string, targetJson: string, argumentsJson: string): string | undefined {
     const target = JSON.parse(targetJson) as CallTarget;
     const server = String(target[0]).slice(0, MAX_NAME_LENGTH);
     const tool = String(target[1]).slice(0, MAX_NAME_LENGTH);
@@ -106,7 +106,7 @@ export class ScriptHost implements Driver {
     return refusal({ ...verdict.failure, server: verdict.server ?? server, tool: verdict.tool ?? tool });
   }
 
-  search(id: string, requestJson: string): string | undefined {
+  search(id: number | string, requestJson: string): string | undefined {
     const { query, server, limit } = JSON.parse(requestJson) as Record<string, unknown>;
     const { maxToolCalls } = this.#task.limits;
     if (++this.ledger.searches > maxToolCalls) {
