@@ -1,5 +1,6 @@
 import { Command, Option } from 'commander';
 import { LOG_LEVELS } from '../api/log.ts';
+import { keepHeapSmall } from './heap.ts';
 import { commaSeparated, duration, httpUrl, origins, port } from './flag-values.ts';
 import {
   addCapacityFlags,
@@ -80,5 +81,8 @@ export function serveCommand(): Command {
     .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
     .option('--no-audit', 'write no audit lines')
     .addHelpText('after', EXAMPLES)
-    .action(async (flags: ServeFlags) => (await import('./serve.ts')).serve(flags));
+    .action(async (flags: ServeFlags) => {
+      keepHeapSmall();
+      await (await import('./serve.ts')).serve(flags);
+    });
 }

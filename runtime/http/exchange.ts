@@ -1,5 +1,6 @@
 import { SERVER_INFO_META_KEY } from '@modelcontextprotocol/server';
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { ServerResponse } from 'node:http';
+import { KIB } from '../../api/limits.ts';
 import type { Caller } from '../caller.ts';
 import { stringifyJson } from '../json.ts';
 import {
@@ -12,27 +13,34 @@ import {
 } from '../mcp/endpoint.ts';
 import { SERVER_INFO } from '../mcp/sdk-server.ts';
 import { legacyResult } from './legacy-result.ts';
+import type { Account } from '../sandbox/allowance.ts';
+import { NO_ROOM_TO_RECEIVE } from '../sandbox/failures.ts';
 import { sendJson } from './refuse.ts';
 import type { ToolCall } from './tool-call.ts';
+
+/** Above the default output limit, so that the report of a script that has run is not lost to others' large replies. */
+const FREE_ANSWER_BYTES = 256 * KIB;
 
 /** One tool call and its HTTP response: plain JSON, or an event stream once there is something to send before the answer. */
 export class Exchange {
   /** Called to end the call without an answer. */
   cancel = NOTHING_TO_CANCEL;
+  readonly key: string | undefined;
   readonly #call: ToolCall;
-  readonly #request: IncomingMessage;
+  readonly #account: Account;
   readonly #response: ServerResponse;
   #isOld = false;
 
-  constructor(call: ToolCall, request: IncomingMessage, response: ServerResponse) {
+  constructor(call: ToolCall, response: ServerResponse, account: Account, key: string | undefined) {
     this.#call = call;
-    this.#request = request;
+    this.#account = account;
+    this.key = key;
     this.#response = response;
   }
 
   start(endpoint: Endpoint, caller: Caller): void {
     const { name, args, meta, modern, progressToken } = this.#call;
-    const trace = traceIn(meta) ?? traceIn(this.#request.headers);
+    const trace = traceIn(meta) ?? traceIn(this.#response.req.headers);
     const onProgress = progressToken === undefined ? undefined : (progress: Progress) => this.#progress(progress);
     this.cancel = endpoint.callTool({ caller, name, args, trace, onProgress }, (answer) => {
       const asIs = modern || 'error' in answer || answer.result.structuredContent === undefined;
@@ -61,7 +69,7 @@ export class Exchange {
 
   #stream(text: string): void {
     const response = this.#response;
-    if (response.writableEnded || !this.#request.headers.accept?.includes('text/event-stream')) return;
+    if (response.writableEnded || !response.req.headers.accept?.includes('text/event-stream')) return;
     if (!response.headersSent) {
       response.writeHead(200, {
         'content-type': 'text/event-stream',
@@ -76,7 +84,10 @@ export class Exchange {
     const response = this.#response;
     this.cancel = NOTHING_TO_CANCEL;
     if (response.writableEnded || response.destroyed) return;
-    const json = this.#print(answer);
+    let json = this.#print(answer);
+    // An answer stays in memory until the client has read it, which a client may be slow to do.
+    if (json.length > FREE_ANSWER_BYTES && !this.#account.take(json.length))
+      json = this.#print(failureAnswer(NO_ROOM_TO_RECEIVE));
     if (response.headersSent) response.end(event(json));
     else sendJson(response, 200, json);
   }

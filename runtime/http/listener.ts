@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer, IncomingMessage, ServerResponse, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf } from '../../api/log.ts';
+import { Roster } from '../roster.ts';
 import { hostnameOf } from './address-checks.ts';
 
 /** Longer than load balancers keep an idle connection, so that they never reuse one that we are closing. */
@@ -27,7 +28,7 @@ function classesFor(app: Express): {
 /** An HTTP port that can be closed without failing a request. */
 export class Listener {
   readonly #server: Server;
-  readonly #open = new Set<ServerResponse>();
+  readonly #open = new Roster<ServerResponse>();
   #draining = false;
   url = '';
 
@@ -43,14 +44,11 @@ export class Listener {
   }
 
   private constructor(app: Express) {
-    const open = this.#open;
-    function forget(this: ServerResponse): void {
-      open.delete(this);
-    }
     const options = { ...classesFor(app), keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_LIMIT_MS };
     this.#server = createServer(options as object, (request, response) => {
       if (this.#draining) response.shouldKeepAlive = false;
-      open.add(response.on('close', forget));
+      const place = this.#open.add(response);
+      response.on('close', () => this.#open.vacate(place));
       app(request, response);
     });
   }
@@ -58,7 +56,7 @@ export class Listener {
   /** Goes on serving, but tells each client to take its next request elsewhere. */
   drain(): void {
     this.#draining = true;
-    for (const response of this.#open) response.shouldKeepAlive = false;
+    for (const response of this.#open.items()) response.shouldKeepAlive = false;
   }
 
   /** Takes no more connections, and waits up to `limitMs` for the requests under way. */

@@ -7,7 +7,8 @@ import type { Caller } from '../caller.ts';
 import { isRecord, parseJson } from '../json.ts';
 import type { Endpoint } from '../mcp/endpoint.ts';
 import { sdkServer } from '../mcp/sdk-server.ts';
-import type { Allowance } from '../sandbox/allowance.ts';
+import { Roster } from '../roster.ts';
+import type { Account, Allowance } from '../sandbox/allowance.ts';
 import { HEADER_MISMATCH } from '../upstream/param-headers.ts';
 import { readBody } from './body.ts';
 import { Exchange } from './exchange.ts';
@@ -33,10 +34,9 @@ export class McpTransport {
   readonly #onRefusal: (status: number) => void;
   readonly #sdk: McpHttpHandler;
   readonly #toSdk: NodeMcpRequestHandler;
-  /** Each with the key that a cancellation names it by, if its client has a label. */
-  readonly #exchanges = new Map<Exchange, string | undefined>();
+  readonly #exchanges = new Roster<Exchange>();
   readonly #keepAlive = setInterval(
-    () => this.#exchanges.forEach((_, exchange) => exchange.keepAlive()),
+    () => this.#exchanges.items().forEach((exchange) => exchange.keepAlive()),
     KEEP_ALIVE_MS,
   ).unref();
 
@@ -58,19 +58,16 @@ export class McpTransport {
   }
 
   handle(visit: Visit, request: IncomingMessage, response: ServerResponse): void {
+    if (response.destroyed) return;
     if (request.method !== 'POST') return refuse(response.setHeader('allow', 'POST'), 405, 'Method not allowed.');
     const type = request.headers['content-type'];
     if (type !== 'application/json' && !isJsonContentType(type ?? null)) {
       return refuse(response, 415, 'The Content-Type must be application/json.');
     }
     const account = this.#transit.open(visit.caller.subject);
-    let exchange: Exchange | undefined;
-    response.on('close', () => {
-      account.resize(0);
-      if (exchange && this.#exchanges.delete(exchange)) exchange.cancel();
-    });
+    response.on('close', () => account.resize(0));
     readBody(request, account, (body) => {
-      if (typeof body === 'string') return void (exchange = this.#receive(body, visit, request, response));
+      if (typeof body === 'string') return this.#receive(body, visit, response, account);
       this.#onRefusal(body.status);
       refuse(response, body.status, body.message);
     });
@@ -82,22 +79,18 @@ export class McpTransport {
     await this.#sdk.close();
   }
 
-  #receive(body: string, visit: Visit, request: IncomingMessage, response: ServerResponse): Exchange | undefined {
+  #receive(body: string, visit: Visit, response: ServerResponse, account: Account): void {
+    const request = response.req;
     let message: unknown;
     try {
       message = parseJson(body);
     } catch (error) {
-      refuse(response, 400, `The request is not JSON: ${messageOf(error)}`, PARSE_ERROR);
-      return undefined;
+      return refuse(response, 400, `The request is not JSON: ${messageOf(error)}`, PARSE_ERROR);
     }
-    if (refusedForHeaders(message, visit, request, response)) return undefined;
+    if (refusedForHeaders(message, visit, request, response)) return;
     const call = toolCallIn(message, request.headers);
-    if (call) {
-      const exchange = new Exchange(call, request, response);
-      this.#exchanges.set(exchange, keyOf(visit, request, call.id));
-      exchange.start(visit.endpoint, visit.caller);
-      return exchange;
-    }
+    if (call)
+      return this.#start(new Exchange(call, response, account, keyOf(visit, request, call.id)), visit, response);
     if (isRecord(message) && visit.labelsClients) {
       if (message.method === 'initialize') response.setHeader(SESSION_HEADER, randomUUID());
       if (message.method === 'notifications/cancelled') this.#abandon(message.params, visit, request);
@@ -105,13 +98,21 @@ export class McpTransport {
     // The SDK hands this field, and no other, to the factory above.
     const auth = { token: '', clientId: visit.caller.subject, scopes: [], extra: { visit } };
     void this.#toSdk(Object.assign(request, { auth }), response, message);
-    return undefined;
+  }
+
+  #start(exchange: Exchange, { endpoint, caller }: Visit, response: ServerResponse): void {
+    const place = this.#exchanges.add(exchange);
+    response.on('close', () => {
+      this.#exchanges.vacate(place);
+      exchange.cancel();
+    });
+    exchange.start(endpoint, caller);
   }
 
   #abandon(params: unknown, visit: Visit, request: IncomingMessage): void {
     const key = isRecord(params) && isRequestId(params.requestId) && keyOf(visit, request, params.requestId);
     if (!key) return;
-    for (const [exchange, other] of this.#exchanges) if (other === key) exchange.abandon();
+    for (const exchange of this.#exchanges.items()) if (exchange.key === key) exchange.abandon();
   }
 }
 
@@ -128,6 +129,7 @@ function refusedForHeaders(
   return header !== undefined;
 }
 
+/** What a cancellation names a call by, if its client has a label. */
 function keyOf({ caller }: Visit, { headers }: IncomingMessage, id: RequestId): string | undefined {
   const session = headers[SESSION_HEADER];
   return session && JSON.stringify([caller.subject, session, id]);

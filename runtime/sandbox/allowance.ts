@@ -1,10 +1,13 @@
 import type { ByteBudget } from '../byte-budget.ts';
 
+const SWEEP_SLACK = 256;
+
 /** A budget of which one caller may hold only so much, so that the others always find room. */
 export class Allowance {
   readonly budget: ByteBudget;
   readonly #perCaller: number;
   readonly #held = new Map<string, number>();
+  #sweepAt = SWEEP_SLACK;
 
   constructor(budget: ByteBudget, callerShare: number) {
     this.budget = budget;
@@ -30,9 +33,12 @@ export class Allowance {
     if (bytes > 0 && bytes > this.room(subject)) return false;
     if (bytes > 0) this.budget.take(bytes);
     else this.budget.give(-bytes);
-    const held = (this.#held.get(subject) ?? 0) + bytes;
-    if (held === 0) this.#held.delete(subject);
-    else this.#held.set(subject, held);
+    this.#held.set(subject, (this.#held.get(subject) ?? 0) + bytes);
+    // Callers who hold nothing are dropped all at once, which costs less than dropping each again and again.
+    if (this.#held.size > this.#sweepAt) {
+      for (const [idle, held] of this.#held) if (held === 0) this.#held.delete(idle);
+      this.#sweepAt = 2 * this.#held.size + SWEEP_SLACK;
+    }
     return true;
   }
 }

@@ -5,6 +5,7 @@ import { ByteBudget } from '../byte-budget.ts';
 import type { Failure } from '../failure.ts';
 import type { Call } from '../gate/judge.ts';
 import type { Report } from '../result/report.ts';
+import { Roster } from '../roster.ts';
 import type { ExecutionTrail, Gauges } from '../telemetry/telemetry.ts';
 import { Allowance } from './allowance.ts';
 import { bootBaseImage } from './engine/boot.ts';
@@ -40,7 +41,7 @@ export class Sandbox {
   readonly #services: ExecutionServices;
   readonly #poolSize: number;
   readonly #share: number;
-  readonly #executions = new Set<Execution>();
+  readonly #executions = new Roster<Execution>();
 
   static async start(services: OutboundServices, options: SandboxOptions): Promise<Sandbox> {
     const { poolSize: size, onWaited, log } = options;
@@ -79,10 +80,10 @@ export class Sandbox {
     done: (report: Report, trail: ExecutionTrail) => void,
   ): () => void {
     const execution = new Execution(this.#services, request, openTrail, (report) => {
-      this.#executions.delete(execution);
+      this.#executions.vacate(place);
       done(report, execution.trail);
     });
-    this.#executions.add(execution);
+    const place = this.#executions.add(execution);
     const refusal = this.#refusalOf(request);
     if (refusal) execution.fail(refusal);
     else execution.start();
@@ -98,7 +99,7 @@ export class Sandbox {
   load(): Omit<Gauges, keyof PodStatus> {
     const { pool, parked, transit } = this.#services;
     const executions = { queued: 0, running: 0, waiting: 0 };
-    for (const execution of this.#executions) {
+    for (const execution of this.#executions.items()) {
       executions[execution.isWaiting ? 'waiting' : pool.queue.has(execution) ? 'queued' : 'running']++;
     }
     const workers = { idle: 0, busy: 0, starting: 0 };
@@ -114,7 +115,7 @@ export class Sandbox {
   }
 
   async close(): Promise<void> {
-    for (const execution of this.#executions) execution.fail(CANCELLED);
+    for (const execution of this.#executions.items()) execution.fail(CANCELLED);
     await this.#services.pool.close();
   }
 
@@ -131,12 +132,10 @@ export class Sandbox {
 
   #isBacklogged(subject: string): boolean {
     const { queue } = this.#services.pool;
-    const line = queue.lineOf(subject);
+    const jobs = queue.jobsOf(subject);
     if (queue.size >= QUEUE_CAPACITY) return true;
-    return (
-      line !== undefined &&
-      (line.length >= QUEUE_CAPACITY * this.#share || performance.now() - line.since > BACKLOG_LIMIT_MS)
-    );
+    if (!jobs) return false;
+    return jobs.length >= QUEUE_CAPACITY * this.#share || performance.now() - jobs[0]!.queuedAt > BACKLOG_LIMIT_MS;
   }
 }
 

@@ -26,7 +26,7 @@ export class CallLane {
   envelope: Envelope;
   readonly #link: Link;
   readonly #events: LaneEvents;
-  readonly #waiting = new Map<unknown, { call: ToolCall; sending: Sending | void }>();
+  readonly #waiting = new Map<unknown, { call?: ToolCall; sending?: Sending | void }>();
   #nextId = FIRST_ID;
 
   constructor(link: Link, events: LaneEvents) {
@@ -86,7 +86,7 @@ export class CallLane {
   #progress(params: unknown): void {
     if (!isRecord(params) || typeof params.progress !== 'number') return;
     const { progressToken, progress, total, message } = params;
-    this.#waiting.get(progressToken)?.call.request.onProgress?.({
+    this.#waiting.get(progressToken)?.call?.request.onProgress?.({
       progress,
       ...(typeof total === 'number' && { total }),
       ...(typeof message === 'string' && { message }),
@@ -113,9 +113,11 @@ export class CallLane {
     const entry = this.#waiting.get(id);
     if (!entry) return undefined;
     this.#waiting.delete(id);
-    entry.call.withdraw = undefined;
-    entry.sending?.[then]();
+    const { call, sending } = entry;
+    // The tables that the map has outgrown still hold the entry, and would keep all that it refers to alive.
+    entry.call = entry.sending = call!.withdraw = undefined;
+    sending?.[then]();
     if (this.idle) this.#events.onIdle();
-    return entry.call;
+    return call;
   }
 }

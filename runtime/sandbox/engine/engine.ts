@@ -43,6 +43,7 @@ export class Engine {
   readonly #context: Context;
   readonly #roots: Roots;
   readonly #base: Buffer;
+  #subject?: string;
 
   static async create(base: BaseImage, memoryMb: number): Promise<Engine> {
     const instance = await instantiate(base.module, memoryMb, {
@@ -60,6 +61,12 @@ export class Engine {
     this.#roots = roots;
     this.#context = new Context(instance, roots.context, roots.argv);
     this.#base = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  /** Comes before each script is put in. */
+  lendTo(subject: string): void {
+    if (subject !== this.#subject) this.heap.restoreConstants();
+    this.#subject = subject;
   }
 
   /** Makes this a fresh sandbox, with a random sequence of its own. */

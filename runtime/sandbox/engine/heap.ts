@@ -2,7 +2,7 @@ import { KIB, MIB } from '../../../api/limits.ts';
 import { BREAK_ADDRESS, CONSTANTS_END, HEAP_START, STATIC_END, WASM_PAGE_BYTES } from './layout.ts';
 
 const STATIC_BYTES = STATIC_END - CONSTANTS_END;
-const STACK_STEP = 16 * KIB;
+const STACK_STEP = 8 * KIB;
 const DEEP_STACK_BYTES = 384 * KIB;
 const CLEAN_STACK = Buffer.alloc(STACK_STEP);
 
@@ -43,6 +43,11 @@ export class Heap {
     return this.bytes.readUInt32LE(BREAK_ADDRESS);
   }
 
+  /** Nothing guards the constants, so a script that had found a bug in the engine could have changed them. */
+  restoreConstants(): void {
+    this.bytes.set((this.#constants ??= Buffer.from(this.bytes.subarray(0, CONSTANTS_END))));
+  }
+
   save(copy: Copy): void {
     this.#copy(copy, this.imageBytes);
   }
@@ -50,8 +55,6 @@ export class Heap {
   /** Replaces the state with an image, and wipes what the last script left beyond it. */
   restore(copy: Copy, imageBytes: number): void {
     const used = this.#break;
-    // Nothing guards the constants, so a script that had found a bug in the engine could have changed them.
-    this.bytes.set((this.#constants ??= Buffer.from(this.bytes.subarray(0, CONSTANTS_END))));
     this.#copy(copy, imageBytes);
     if (used > this.#break) this.bytes.fill(0, this.#break, used);
     this.#wipeStack();

@@ -7,7 +7,7 @@ import { FairQueue } from './fair-queue.ts';
 import type { Job, Loss } from './job.ts';
 import { Thread, type ThreadEvents } from './thread.ts';
 
-/** Threads kept free of long tasks: one for the work, and a spare. */
+/** Threads kept beside those that are stuck: one for the work, and a spare. */
 const WARM_THREADS = 2;
 /** Tasks sent to one thread at a time. Sending several saves waking it for each. */
 const THREAD_DEPTH = 16;
@@ -119,8 +119,8 @@ export class Pool {
 
   #grow(): void {
     const wanted = this.queue.size > 0 ? this.#lanes : WARM_THREADS;
-    let free = this.#threads.filter(({ state }) => state === 'open' || state === 'starting').length;
-    if (this.#threads.length - free > 0 || wanted > WARM_THREADS) this.#neededMore = true;
+    let free = this.#threads.filter(({ state }) => state !== 'stuck' && state !== 'closing').length;
+    if (free < this.#threads.length || wanted > WARM_THREADS) this.#neededMore = true;
     for (; free < wanted && this.#threads.length < this.#options.size && !this.#closed; free++) {
       const thread = new Thread({ base: this.#options.base, parking: this.#options.parking }, this.#threadEvents);
       for (const update of this.#options.replication.current()) thread.update(update);
@@ -141,7 +141,7 @@ export class Pool {
       this.#dispatchSoon();
     },
     onReturned: (jobs) => {
-      this.queue.restore(jobs);
+      for (const job of jobs) this.queue.add(job);
       this.#dispatchSoon();
     },
     onExit: (thread, loss) => this.#replace(thread, loss),

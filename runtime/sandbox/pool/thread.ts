@@ -5,6 +5,8 @@ import type { Job, Loss } from './job.ts';
 
 /** A task that runs this long has the thread to itself. */
 const LONG_MS = 10;
+/** One that runs this long may never end, which is worth starting another thread for. */
+const STUCK_MS = 100;
 /** An aborted script stops within microseconds, unless it is inside a built-in. */
 const ABORT_GRACE_MS = 100;
 /** The longest that validating one call, or evaluating policy for it, may take. */
@@ -34,7 +36,7 @@ class Stopwatch {
 
 /** The main thread's side of one worker: its tasks in order, and its watchdog. */
 export class Thread {
-  state: 'starting' | 'open' | 'long' | 'closing' = 'starting';
+  state: 'starting' | 'open' | 'long' | 'stuck' | 'closing' = 'starting';
   /** Sent, or about to be, and not yet ended. Their task numbers are in `#numbers`. */
   readonly jobs: Job[] = [];
   readonly #numbers: number[] = [];
@@ -92,11 +94,12 @@ export class Thread {
     const running = this.#numbers.find((number) => !this.#pulse.hasEnded(number));
     // A task that is still being read in would be no quicker on another thread.
     if (running === undefined || this.state === 'closing' || !this.#pulse.isClaimed(running)) return;
-    if (this.#watches.task.elapsed(running, now) < LONG_MS) return;
+    const elapsed = this.#watches.task.elapsed(running, now);
+    if (elapsed < LONG_MS) return;
     this.#takeBack();
     // Nothing more can start now, so only this task can be lost with the worker.
     if (this.#pulse.hasEnded(running)) return;
-    this.state = 'long';
+    this.state = elapsed < STUCK_MS ? 'long' : 'stuck';
     const judging = this.#pulse.judging();
     if (this.#pulse.isAborted(running) && this.#watches.abort.elapsed(running, now) >= ABORT_GRACE_MS) {
       void this.close({ cause: 'aborted' });
@@ -125,7 +128,7 @@ export class Thread {
       this.#numbers.shift();
       this.jobs.shift()!.onProgress(events, end);
     }
-    if (this.state === 'starting' || (this.state === 'long' && this.jobs.length === 0)) this.state = 'open';
+    if (this.state !== 'closing' && this.jobs.length === 0) this.state = 'open';
     this.#events.onRoom();
   }
 

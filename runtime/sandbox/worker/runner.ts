@@ -52,6 +52,7 @@ export class Runner {
   }
 
   #slice(engine: Engine, host: ScriptHost, task: ScriptTask): End {
+    engine.lendTo(task.caller.subject);
     if (task.parked) {
       this.#parking.resume(engine.heap, task.parked);
     } else {
