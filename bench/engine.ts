@@ -19,7 +19,7 @@ const runner = new Runner(base, parking, new Replica(updates, new Pulse()));
 await runner.prepare(DEFAULT_LIMITS.memoryMb);
 const channel = { send() {}, isAborted: () => false };
 
-function execute(code: string, expected: number): void {
+function execute(code: string, expected?: number): void {
   const task: ScriptTask = {
     code,
     caller: ANONYMOUS,
@@ -37,14 +37,14 @@ function execute(code: string, expected: number): void {
     );
     parking.release(parked.pages);
   }
-  if (end?.type !== 'finished' || end.resultJson !== `${expected}`)
+  if (end?.type !== 'finished' || end.failure || end.resultJson !== expected?.toString())
     throw new Error(`Wrong answer: ${JSON.stringify(end)}`);
 }
 
-function microseconds(script: (n: number) => string): number {
+function microseconds(script: (n: number) => [code: string, expected?: number]): number {
   const rounds = Array.from({ length: ROUNDS }, () => {
     const start = performance.now();
-    for (let n = 0; n < RUNS; n++) execute(script(n), n);
+    for (let n = 0; n < RUNS; n++) execute(...script(n));
     return ((performance.now() - start) * 1000) / RUNS;
   });
   return Number(rounds.sort((a, b) => a - b)[ROUNDS >> 1]!.toFixed(1));
@@ -52,7 +52,8 @@ function microseconds(script: (n: number) => string): number {
 
 console.log(`A fresh sandbox is an image of ${Math.round(base.bytes.length / 1024)} kB. Median of ${ROUNDS} rounds:`);
 console.table({
-  'empty script': { µs: microseconds((n) => `return ${n}`) },
-  'parked once and resumed': { µs: microseconds((n) => `return await mcp.search("${n}")`) },
+  'empty script': { µs: microseconds((n) => [`// ${n}`]) },
+  '`return N`': { µs: microseconds((n) => [`return ${n}`, n]) },
+  'parked once and resumed': { µs: microseconds((n) => [`return await mcp.search("${n}")`, n]) },
 });
 updates.close();

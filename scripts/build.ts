@@ -2,6 +2,7 @@
 import { buildSync } from 'esbuild';
 import { execSync } from 'node:child_process';
 import { chmodSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { PRELUDE } from '../runtime/sandbox/bridge.ts';
 
 const GUEST = 'runtime/sandbox/guest';
 
@@ -14,12 +15,12 @@ function bundle(entry: string): string {
     format: 'esm',
     target: 'es2024',
     // Compiling the prelude sets the size of every heap image. Elsewhere names stay, because scripts print them.
-    minifyIdentifiers: entry === 'main',
+    minifyIdentifiers: PRELUDE.includes(entry),
     minifyWhitespace: true,
     minifySyntax: true,
   });
   // The `iife` format would add a kilobyte of helpers to each bundle.
-  const [, body, exported = ''] = /^([^]*)export\{(.*)\};\s*$/.exec(outputFiles[0]!.text)!;
+  const [, body, exported = ''] = /^([^]*?)(?:export\{(.*)\};)?\s*$/.exec(outputFiles[0]!.text)!;
   return `(function(HOST){"use strict";${body}return{${exported.replace(/([\w$]+) as ([\w$]+)/g, '$2:$1')}}})`;
 }
 
@@ -28,5 +29,5 @@ execSync('tsc --noCheck', { stdio: 'inherit' });
 chmodSync('dist/cli/main.js', 0o755);
 
 const lazy = readdirSync(`${GUEST}/lazy`).filter((file) => file.endsWith('.ts'));
-const entries = ['main', ...lazy.map((file) => `lazy/${file.slice(0, -3)}`)];
+const entries = [...PRELUDE, ...lazy.map((file) => `lazy/${file.slice(0, -3)}`)];
 writeFileSync('dist/runtime/sandbox/guest.json', JSON.stringify(entries.map((entry) => [entry, bundle(entry)])));

@@ -55,3 +55,9 @@ export interface GuestFailure {
 
 /** The name that a script has in stack traces. */
 export const SCRIPT_FILE = 'script.js';
+
+/**
+ * The guest's entry points that run before the image is taken. The most memory that compiling one takes sets the size of
+ * the image, so what does not share state with the first is apart from it.
+ */
+export const PRELUDE = ['main', 'ambient'];

@@ -102,7 +102,7 @@ describe('executions', () => {
     });
   }
 
-  it('can reach no native function that compiles, by any property', async () => {
+  it('can reach no function that compiles, by any property', async () => {
     const { result } = await server.execute(`
       const seen = new Set([globalThis, function* () {}, async () => {}, async function* () {}, [].values(), new Error()]);
       for (const value of seen) {
@@ -112,7 +112,7 @@ describe('executions', () => {
         }
       }
       const named = [...seen].filter((value) => typeof value === "function" && /^eval$|Function$/.test(value.name));
-      return [seen.size > 500, named.length, named.filter((value) => String(value).includes("native code")).length]`);
+      return [seen.size > 500, named.length, named.filter((value) => { try { value("1"); return true } catch {} }).length]`);
     assert.deepEqual(result, [true, 5, 0]);
   });
 

@@ -1,12 +1,12 @@
 import { MIB, MIN_MEMORY_MB } from '../../../api/limits.ts';
-import { AGAIN, HOST_FUNCTIONS } from '../bridge.ts';
+import { AGAIN, HOST_FUNCTIONS, PRELUDE } from '../bridge.ts';
 import { compileEngine } from './binary.ts';
 import { guestBundle } from './bundles.ts';
 import { Context } from './context.ts';
 import { Engine, type BaseImage, type Driver, type Roots } from './engine.ts';
 import type { Heap } from './heap.ts';
 import { instantiate, type Instance } from './instance.ts';
-import { CONSTANTS_END, REJECTION_TRACKER_OFFSET, VALUE_BYTES } from './layout.ts';
+import { CONSTANTS_END, REJECTION_TRACKER_OFFSET, STRIP_DEBUG, STRIP_FLAGS_OFFSET, VALUE_BYTES } from './layout.ts';
 
 /** Room for about 6,000 calls. The engine prints nested data in quadratic time, so deeper would be slow to refuse. */
 const STACK_BYTES = 1 * MIB;
@@ -30,9 +30,14 @@ function runPrelude(instance: Instance): Roots {
       ffi.QTS_NewFunction(context.pointer, name, 0, false, id),
     );
   }
-  const prelude = context.evaluate(guestBundle('main'), 'prelude');
-  const guest = context.call(prelude, host);
-  context.free(prelude);
+  heap.bytes[runtime + STRIP_FLAGS_OFFSET] = STRIP_DEBUG;
+  const [guest] = PRELUDE.map((name) => {
+    const bundle = context.evaluate(guestBundle(name), name);
+    const exported = context.call(bundle, host);
+    context.free(bundle);
+    return exported;
+  }) as [number];
+  heap.bytes[runtime + STRIP_FLAGS_OFFSET] = 0;
   return {
     runtime,
     context: context.pointer,
@@ -54,7 +59,9 @@ async function proveLayout(base: BaseImage, booted: Heap): Promise<void> {
     let outcome: string[] = [];
     engine.driver = { tick() {}, finish: (...texts) => void (outcome = texts) } as Driver;
     engine.reset();
-    engine.start('(async () => { globalThis.kept = "x".repeat(1e6); Promise.reject(1); return Math.random() })');
+    engine.start(
+      '(async () => { globalThis.kept = "x".repeat(1e6); Promise.reject(1); return [Math.random(), `${setTimeout}`] })',
+    );
     while (engine.advance() === AGAIN);
     return outcome;
   };
@@ -63,6 +70,7 @@ async function proveLayout(base: BaseImage, booted: Heap): Promise<void> {
     'the static data': [booted, engine.heap].every(({ bytes }) => constants.compare(bytes, 0, CONSTANTS_END) === 0),
     'the heap break': engine.heap.imageBytes > base.bytes.length + 900_000,
     'the random state': run()[0] !== first,
+    'the strip flags': first!.includes('native code'),
     'the rejection tracker': Boolean(rejection),
   };
   for (const [fact, holds] of Object.entries(facts)) {

@@ -19,6 +19,10 @@ export const RANDOM_STATE_OFFSET = 224;
 /** Where a `JSRuntime` holds the function that it tells of rejections that nobody handles. */
 export const REJECTION_TRACKER_OFFSET = 160;
 
+/** Where a `JSRuntime` holds the flags for what the compiler leaves out, and the flag for source text and lines. */
+export const STRIP_FLAGS_OFFSET = 228;
+export const STRIP_DEBUG = 2;
+
 export const WASM_PAGE_BYTES = 64 * KIB;
 
 /** The size of a `JSValue`. */
