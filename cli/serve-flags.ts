@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import { LOG_LEVELS } from '../api/log.ts';
-import { keepHeapSmall } from './heap.ts';
+import { tuneV8 } from './v8-flags.ts';
 import { commaSeparated, duration, httpUrl, origins, port } from './flag-values.ts';
 import {
   addCapacityFlags,
@@ -82,7 +82,7 @@ export function serveCommand(): Command {
     .option('--no-audit', 'write no audit lines')
     .addHelpText('after', EXAMPLES)
     .action(async (flags: ServeFlags) => {
-      keepHeapSmall();
+      tuneV8();
       await (await import('./serve.ts')).serve(flags);
     });
 }

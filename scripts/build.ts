@@ -1,33 +1,33 @@
-/** Compiles the product into `dist/`, and bundles the code that runs inside the sandbox. */
+/** Builds `dist/`: each module compiled for tests and generators, the two programs bundled, and the guest's code. */
 import { buildSync } from 'esbuild';
 import { execSync } from 'node:child_process';
-import { chmodSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { PRELUDE } from '../runtime/sandbox/bridge.ts';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { guestBundles } from './guest-bundles.ts';
 
-const GUEST = 'runtime/sandbox/guest';
-
-/** The source of a function from the host to the entry point's exports. */
-function bundle(entry: string): string {
-  const { outputFiles } = buildSync({
-    entryPoints: [`${GUEST}/${entry}.ts`],
+/** Finding and reading some 700 modules would be a third of the time to start, and a tenth of the memory. */
+function bundleProgram(entry: string): void {
+  buildSync({
+    entryPoints: [entry],
+    outdir: `dist/${dirname(entry)}`,
+    chunkNames: 'chunk-[hash]',
     bundle: true,
-    write: false,
+    splitting: true,
+    platform: 'node',
     format: 'esm',
-    target: 'es2024',
-    // Compiling the prelude sets the size of every heap image. Elsewhere names stay, because scripts print them.
-    minifyIdentifiers: PRELUDE.includes(entry),
+    mainFields: ['module', 'main'],
+    external: ['@kubernetes/client-node'],
     minifyWhitespace: true,
-    minifySyntax: true,
+    lineLimit: 200,
+    banner: {
+      js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
+    },
   });
-  // The `iife` format would add a kilobyte of helpers to each bundle.
-  const [, body, exported = ''] = /^([^]*?)(?:export\{(.*)\};)?\s*$/.exec(outputFiles[0]!.text)!;
-  return `(function(HOST){"use strict";${body}return{${exported.replace(/([\w$]+) as ([\w$]+)/g, '$2:$1')}}})`;
 }
 
 rmSync('dist', { recursive: true, force: true });
 execSync('tsc --noCheck', { stdio: 'inherit' });
+bundleProgram('cli/main.ts');
+bundleProgram('runtime/sandbox/worker/main.ts');
+writeFileSync('dist/guest.json', JSON.stringify(guestBundles()));
 chmodSync('dist/cli/main.js', 0o755);
-
-const lazy = readdirSync(`${GUEST}/lazy`).filter((file) => file.endsWith('.ts'));
-const entries = [...PRELUDE, ...lazy.map((file) => `lazy/${file.slice(0, -3)}`)];
-writeFileSync('dist/runtime/sandbox/guest.json', JSON.stringify(entries.map((entry) => [entry, bundle(entry)])));

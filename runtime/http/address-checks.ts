@@ -1,20 +1,7 @@
 import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } from '@modelcontextprotocol/server';
 import type { RequestHandler } from 'express';
-import { BlockList, isIP } from 'node:net';
+import { hostnameOf, isLoopback } from './addresses.ts';
 import { refuse } from './refuse.ts';
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
-export function isLoopback(host: string): boolean {
-  return host === 'localhost' || (isIP(host) !== 0 && LOOPBACK.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4'));
-}
-
-/** As it stands in a URL. */
-export function hostnameOf(address: string): string {
-  return isIP(address) === 6 ? `[${address}]` : address;
-}
 
 export interface AddressRules {
   /** The address listened on. */

@@ -4,7 +4,7 @@ import { createServer, IncomingMessage, ServerResponse, type Server } from 'node
 import type { AddressInfo } from 'node:net';
 import { messageOf } from '../../api/log.ts';
 import { Roster } from '../roster.ts';
-import { hostnameOf } from './address-checks.ts';
+import { hostnameOf } from './addresses.ts';
 
 /** Longer than load balancers keep an idle connection, so that they never reuse one that we are closing. */
 const KEEP_ALIVE_MS = 620_000;

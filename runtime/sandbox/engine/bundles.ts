@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 let bundles: Map<string, string> | undefined;
 
 export function guestBundle(name: string): string {
-  bundles ??= new Map(JSON.parse(readFileSync(new URL('../guest.json', import.meta.url), 'utf8')) as []);
+  bundles ??= new Map(JSON.parse(readFileSync(new URL(import.meta.resolve('#guest')), 'utf8')) as []);
   const source = bundles.get(name);
   if (source === undefined) throw new Error(`There is no guest bundle ${name}`);
   return source;

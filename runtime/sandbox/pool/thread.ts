@@ -53,7 +53,7 @@ export class Thread {
     const { port1, port2 } = new MessageChannel();
     this.#updates = port1;
     this.#events = events;
-    this.#worker = new Worker(new URL('../worker/main.js', import.meta.url), {
+    this.#worker = new Worker(new URL(import.meta.resolve('#runtime/sandbox/worker/main')), {
       workerData: { ...shared, pulse: this.#pulse.memory, updates: port2 } satisfies WorkerData,
       transferList: [port2],
       execArgv: [],
