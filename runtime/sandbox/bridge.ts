@@ -1,4 +1,4 @@
-/** What the two sides of the sandbox's wall offer each other. Only numbers and text cross it. */
+/** What the two sides of the sandbox's wall offer each other. Only numbers, text and plain data cross it. */
 
 /** The host's functions. A script can bend the guest code that calls them, so the host trusts no argument. */
 export interface Host {
@@ -29,7 +29,7 @@ export interface Guest {
 export const AGAIN = -1;
 export const FINISHED = -2;
 
-/** How the guest reads the text that settles a call. */
+/** How the guest reads the text that settles a call. `text` is taken as it is, and so is data that the host has parsed. */
 export const READINGS = { text: 0, json: 1, 'maybe-json': 2, failure: 3 } as const;
 export type Reading = keyof typeof READINGS;
 export const QUOTED = 4;

@@ -30,6 +30,47 @@ describe('an engine', () => {
     assert.ok(differing <= 8, `${differing} bytes differ, and only the random seed may`);
   });
 
+  it('reads large JSON, which the host parses for it, as JSON.parse does', async () => {
+    const engine = await Engine.create(await bootBaseImage(), 16);
+    const units = fc.string({ unit: fc.nat(0xffff).map(String.fromCharCode), maxLength: 60 });
+    const key = fc.oneof(fc.constantFrom('__proto__', 'length', 'toString', '', '0', '7', '-1', '4294967295'), units);
+    const number = fc.oneof(
+      fc.integer(),
+      fc.constantFrom('-0', '1e400', '2147483648', '0.1'),
+      fc.double({ min: -1e15, max: 1e15, noNaN: true }),
+    );
+    const { json } = fc.letrec<any>((tie) => ({
+      json: fc.oneof(
+        { maxDepth: 3 },
+        number.map(String),
+        fc
+          .oneof(units, fc.string({ size: 'large' }), fc.boolean(), fc.constant(null))
+          .map((value) => JSON.stringify(value)),
+        fc.array(tie('json')).map((items) => `[${items.join()}]`),
+        fc
+          .array(fc.tuple(key, tie('json')))
+          .map((pairs) => `{${pairs.map(([name, value]) => `${JSON.stringify(name)}:${String(value)}`).join()}}`),
+      ),
+    }));
+    const show = 'JSON.stringify(await tools.a.b(), (_, v) => typeof v === "number" ? [`${1 / v}`, `${v}`] : v)';
+    fc.assert(
+      fc.property(json, (text) => {
+        let shown;
+        engine.driver = { tick() {}, call() {}, finish: (result) => (shown = JSON.parse(result)) };
+        engine.reset();
+        engine.start(`(async () => ${show})`);
+        engine.advance();
+        engine.settle(1, 'json', `[${text}]`.padEnd(1024));
+        engine.advance();
+        assert.equal(
+          shown,
+          JSON.stringify(JSON.parse(`[${text}]`), (_, v) => (typeof v === 'number' ? [`${1 / v}`, `${v}`] : v)),
+        );
+      }),
+      { seed: 4, numRuns: 300 },
+    );
+  });
+
   it('gets back exactly the heap that was parked, however scattered the free pages are', async () => {
     const base = await bootBaseImage();
     const [first, second] = await Promise.all([Engine.create(base, 16), Engine.create(base, 16)]);

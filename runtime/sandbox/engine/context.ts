@@ -1,4 +1,5 @@
 import type { Instance } from './instance.ts';
+import { writeObjectFormat } from './object-format.ts';
 
 /** Something was thrown where no script could catch it. */
 export class GuestError extends Error {
@@ -31,6 +32,19 @@ export class Context {
     const value = this.#instance.ffi.QTS_NewString(this.pointer, chars);
     this.#instance.free(chars);
     return this.#check(value);
+  }
+
+  /** A copy of a value that was parsed from JSON of that length. */
+  data(value: unknown, jsonLength: number): number {
+    const { ffi } = this.#instance;
+    const parts = writeObjectFormat(value, jsonLength);
+    const length = parts.reduce((sum, part) => sum + part.length, 0);
+    const start = this.#allocate(length);
+    parts.reduce((at, part) => at + part.copy(this.#bytes, at), start);
+    const buffer = this.#check(ffi.QTS_NewArrayBuffer(this.pointer, start, length));
+    const copy = this.#check(ffi.QTS_bjson_decode(this.pointer, buffer));
+    this.free(buffer);
+    return copy;
   }
 
   readNumber(value: number): number {
@@ -68,9 +82,14 @@ export class Context {
     this.#instance.ffi.QTS_FreeValuePointer(this.pointer, value);
   }
 
+  #allocate(bytes: number): number {
+    const pointer = this.#instance.malloc(bytes);
+    if (pointer === 0) throw new GuestError('InternalError: out of memory');
+    return pointer;
+  }
+
   #write(text: string, length: number): number {
-    const chars = this.#instance.malloc(length + 1);
-    if (chars === 0) throw new GuestError('InternalError: out of memory');
+    const chars = this.#allocate(length + 1);
     this.#bytes.write(text, chars, length);
     this.#bytes[chars + length] = 0;
     return chars;

@@ -1,11 +1,11 @@
 import { randomFillSync } from 'node:crypto';
-import { HOST_FUNCTIONS, QUOTED, READINGS, SCRIPT_FILE, type Guest, type Host, type Reading } from '../bridge.ts';
-import { markBigIntegers } from '../../json.ts';
+import { HOST_FUNCTIONS, SCRIPT_FILE, type Guest, type Host, type Reading } from '../bridge.ts';
 import { guestBundle } from './bundles.ts';
 import { Context, GuestError } from './context.ts';
 import type { Copy, Heap } from './heap.ts';
 import { instantiate, type Instance } from './instance.ts';
 import { RANDOM_STATE_OFFSET, VALUE_BYTES } from './layout.ts';
+import { payloadOf } from './payload.ts';
 
 /** Pointers that were made before the image, and so hold in every copy of it. */
 export interface Roots extends Record<keyof Guest, number> {
@@ -86,18 +86,10 @@ export class Engine {
     this.#context.call(this.#roots.start, this.#context.evaluate(source, SCRIPT_FILE));
   }
 
-  settle(id: number, reading: Reading, whole: string): void {
-    const marked = reading === 'text' ? undefined : markBigIntegers(whole);
-    // Prose that only starts like JSON must arrive as it was sent.
-    const { text, mark } = marked && (reading !== 'maybe-json' || isJson(whole)) ? marked : { text: whole, mark: '' };
-    const quoted = !text.isWellFormed() || text.includes('\0');
+  settle(id: number, reading: Reading, text: string): void {
     const context = this.#context;
-    const args = [
-      context.number(id),
-      context.number(READINGS[reading] | (quoted ? QUOTED : 0)),
-      context.string(quoted ? JSON.stringify(text) : text),
-      context.string(mark),
-    ];
+    const [flags, payload, mark] = payloadOf(context, reading, text, this.heap.bytes.length);
+    const args = [context.number(id), context.number(flags), payload, context.string(mark)];
     context.free(context.call(this.#roots.settle, ...args));
     for (const value of args) context.free(value);
   }
@@ -150,14 +142,5 @@ export class Engine {
     const flag = context.number(handled);
     context.free(context.call(onRejection, scratch, scratch + VALUE_BYTES, flag));
     context.free(flag);
-  }
-}
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
   }
 }

@@ -1,0 +1,38 @@
+import { KIB } from '../../../api/limits.ts';
+import { markBigIntegers } from '../../json.ts';
+import { QUOTED, READINGS, type Reading } from '../bridge.ts';
+import type { Context } from './context.ts';
+
+/** Shorter JSON is parsed as quickly by the guest. */
+const HOST_PARSES_FROM = 1 * KIB;
+/** On the host, parsed JSON can take over ten times its length, and that is not the script's memory to use. */
+const HOST_PARSES_SHARE = 1 / 8;
+
+/** The last three arguments of `Guest.settle`, of which the second is a value in the guest. */
+type Payload = [flags: number, value: number, bigIntegerMark: string];
+
+function parsed(text: string): { value: unknown } | undefined {
+  try {
+    return { value: JSON.parse(text) };
+  } catch {
+    return undefined;
+  }
+}
+
+function asText(context: Context, reading: Reading, text: string, mark = ''): Payload {
+  if (text.isWellFormed() && !text.includes('\0')) return [READINGS[reading], context.string(text), mark];
+  return [READINGS[reading] | QUOTED, context.string(JSON.stringify(text)), mark];
+}
+
+/** Takes the text that settles a call into the guest, in the cheapest way that loses nothing. */
+export function payloadOf(context: Context, reading: Reading, text: string, memoryBytes: number): Payload {
+  if (reading === 'text' || reading === 'failure') return asText(context, reading, text);
+  const marked = markBigIntegers(text);
+  // Prose that only starts like JSON must arrive as it was sent, without marks.
+  if (marked)
+    return reading === 'json' || parsed(text)
+      ? asText(context, reading, marked.text, marked.mark)
+      : asText(context, 'text', text);
+  const json = text.length >= HOST_PARSES_FROM && text.length <= memoryBytes * HOST_PARSES_SHARE && parsed(text);
+  return json ? [READINGS.text, context.data(json.value, text.length), ''] : asText(context, reading, text);
+}
