@@ -32,11 +32,11 @@ const SYSTEMS = {
 
 type Sample = Record<'perSecond' | 'p50' | 'p99' | 'cpuMs' | 'peakMb', number>;
 
-/** A new process each time, so that its peak memory is this workload's. */
+/** A new process each time, so that its peak memory is this workload's. It is warmed up for twice the time measured. */
 async function sample(start: () => Promise<Service>, workload: Workload): Promise<Sample> {
   const service = await start();
   const client = new McpClient(service.url);
-  await drive(client, script(workload), 16, seconds);
+  await drive(client, script(workload), 16, 2 * seconds);
   const cpuBefore = service.cpuSeconds();
   const { perSecond, count } = await drive(client, script(workload), 16, seconds);
   const cpuMs = ((service.cpuSeconds() - cpuBefore) * 1000) / count;

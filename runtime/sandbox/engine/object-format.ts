@@ -2,14 +2,17 @@
  * Writes a parsed JSON value in the binary format in which QuickJS stores objects. V8's parser and this together cost
  * far less than the guest's own parser, which takes a string one character at a time and hashes each key again.
  */
+import { MIB } from '../../../api/limits.ts';
+
 const VERSION = 5;
 const TAGS = { null: 1, false: 3, true: 4, int32: 5, float64: 6, string: 7, object: 8, array: 9 };
 
-/** A character of JSON becomes at most this many bytes: `0.1` is nine. */
-const MAX_GROWTH = 3;
 /** From here on, a native copy beats a loop. */
 const LONG_STRING = 48;
 const BEYOND_LATIN_1 = /[\u0100-\uffff]/;
+
+/** Fresh memory is slow to touch, so all but the largest bodies are written here. Only the part used is backed. */
+const scratch = Buffer.allocUnsafeSlow(8 * MIB);
 
 class Writer {
   /** Each key is written once, at the head, and then named by its number. */
@@ -17,8 +20,8 @@ class Writer {
   readonly #bytes: Buffer;
   #length = 0;
 
-  constructor(jsonLength: number) {
-    this.#bytes = Buffer.allocUnsafe(MAX_GROWTH * jsonLength + 16);
+  constructor(bytes: Buffer) {
+    this.#bytes = bytes;
   }
 
   get written(): Buffer {
@@ -87,12 +90,17 @@ class Writer {
   }
 }
 
-/** Gives the head and the body. `jsonLength` is that of the text that `value` was parsed from. */
+/** A character of JSON becomes at most three bytes: `0.1` is nine. */
+function roomFor(jsonLength: number): number {
+  return 3 * jsonLength + 16;
+}
+
+/** Gives the head and the body, which holds until the next call. `value` was parsed from `jsonLength` characters. */
 export function writeObjectFormat(value: unknown, jsonLength: number): Buffer[] {
-  const body = new Writer(jsonLength);
+  const body = new Writer(roomFor(jsonLength) <= scratch.length ? scratch : Buffer.allocUnsafe(roomFor(jsonLength)));
   body.value(value);
   const keys = [...body.keys.keys()];
-  const head = new Writer(keys.reduce((length, key) => length + key.length + 2, 0));
+  const head = new Writer(Buffer.allocUnsafe(roomFor(keys.reduce((length, key) => length + key.length + 2, 0))));
   head.unsigned(VERSION);
   head.unsigned(keys.length);
   for (const key of keys) head.text(key);
