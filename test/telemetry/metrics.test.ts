@@ -16,6 +16,7 @@ async function setUp(...servers) {
     parkedCapacity: 100,
     saturation: 1,
     upstreams: servers.map((name) => ({ name, state: 'connected', tool_count: 1 })),
+    policies: [],
     revision: 'r1',
   };
   const telemetry = await createTelemetry({ gauges: () => state, audit: false, env: {} });
