@@ -1,9 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { LRUCache } from 'lru-cache';
-import { messageOf } from './log.ts';
 import { buildModule, type Build } from './rego/build.ts';
 import { narrowCapabilities } from './rego/capabilities.ts';
 import { runOpa } from './rego/opa.ts';
+import { messageOf } from './thrown.ts';
 
 const MAX_CACHED = 1024;
 const MAX_PARALLEL = 4;

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasStatus, type KubeClient } from '../api/kube/client.ts';
 import { pathOf, type Kind } from '../api/kube/objects.ts';
-import { messageOf, type Logger } from '../api/log.ts';
+import type { Logger } from '../api/log.ts';
+import { messageOf } from '../api/thrown.ts';
 import { Term } from './term.ts';
 
 const LEASE: Kind = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases' };

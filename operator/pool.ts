@@ -5,8 +5,8 @@ import { isIPv6 } from 'node:net';
 import { Readable } from 'node:stream';
 import { z } from 'zod';
 import { MIB } from '../api/limits.ts';
-import { messageOf } from '../api/log.ts';
 import type { PodStatus } from '../api/pod-status.ts';
+import { messageOf } from '../api/thrown.ts';
 import type { Pod } from './kinds.ts';
 
 export const POOL_SELECTOR = 'app.kubernetes.io/name=codemode,app.kubernetes.io/component=runtime';

@@ -7,7 +7,7 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request, type RequestOptions } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { messageOf } from '../log.ts';
+import { messageOf } from '../thrown.ts';
 
 const MIN_NODE = 24;
 const TIMEOUT_MS = 15_000;

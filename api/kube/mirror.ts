@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, type Logger } from '../log.ts';
+import type { Logger } from '../log.ts';
+import { messageOf } from '../thrown.ts';
 import { backoffMs } from './backoff.ts';
 import { ApiError, hasStatus, type ApiRequest, type KubeClient } from './client.ts';
 import { pathOf, type KubeObject, type Selection } from './objects.ts';

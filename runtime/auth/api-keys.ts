@@ -1,7 +1,8 @@
 import { hash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { messageOf, type Logger } from '../../api/log.ts';
+import type { Logger } from '../../api/log.ts';
+import { messageOf } from '../../api/thrown.ts';
 import type { Caller } from '../caller.ts';
 import { watchFiles } from '../config/watch-files.ts';
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createLocalJWKSet, type JSONWebKeySet, type JWTPayload, type JWTVerifyGetKey } from 'jose';
-import { messageOf, type Logger } from '../../api/log.ts';
+import type { Logger } from '../../api/log.ts';
+import { messageOf } from '../../api/thrown.ts';
 import type { Caller } from '../caller.ts';
 import type { Refusal } from './refusal.ts';
 

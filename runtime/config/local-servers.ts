@@ -2,6 +2,7 @@
 import { unescape } from 'node:querystring';
 import type { RenderedUpstream } from '../../api/render-upstream.ts';
 import type { BoundSecret, UpstreamConfig } from '../../api/snapshot.ts';
+import { messageOf } from '../../api/thrown.ts';
 import { isSecretHeader } from '../upstream/secrets.ts';
 
 const FORMS = 'NAME=http:URL, NAME=sse:URL or NAME=stdio:COMMAND:ARG:ARG';
@@ -22,7 +23,7 @@ export function parseServerFlag(flag: string): RenderedUpstream {
     if (!command) throw new Error('the command is missing');
     return { config: localServer(name, { transport, command, args, env: {} }) };
   } catch (cause) {
-    throw new Error(`--mcp-server ${name}: ${(cause as Error).message}`, { cause });
+    throw new Error(`--mcp-server ${name}: ${messageOf(cause)}`, { cause });
   }
 }
 

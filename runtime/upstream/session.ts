@@ -1,5 +1,5 @@
 import type { Client } from '@modelcontextprotocol/client';
-import { messageOf } from '../../api/log.ts';
+import { messageOf } from '../../api/thrown.ts';
 import { isRecord, parseJson } from '../json.ts';
 import { CallLane, type LaneEvents } from './call-lane.ts';
 import { Fault, SessionForgotten } from './fault.ts';

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Tool } from '@modelcontextprotocol/client';
-import { messageOf, type Logger } from '../../api/log.ts';
+import type { Logger } from '../../api/log.ts';
 import type { UpstreamState, UpstreamStatus } from '../../api/pod-status.ts';
 import type { Credential, UpstreamConfig } from '../../api/snapshot.ts';
+import { messageOf } from '../../api/thrown.ts';
 import { Connection } from './connection.ts';
 import { Fault, SessionForgotten } from './fault.ts';
 import type { Network } from './http/origin.ts';

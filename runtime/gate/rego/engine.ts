@@ -1,5 +1,6 @@
 import { MIB } from '../../../api/limits.ts';
 import type { Snapshot } from '../../../api/snapshot.ts';
+import { messageOf } from '../../../api/thrown.ts';
 import { instantiate, type Policy } from './instance.ts';
 
 /** An instance that has grown past this is not kept, since WebAssembly never gives memory back. */
@@ -32,7 +33,7 @@ export class RegoEngine {
     try {
       return this.#run(this.#load(name), input);
     } catch (error) {
-      return { error: error instanceof Error ? error.message : String(error) };
+      return { error: messageOf(error) };
     }
   }
 

@@ -1,5 +1,5 @@
-import { messageOf } from '../../../api/log.ts';
 import type { Credential } from '../../../api/snapshot.ts';
+import { messageOf } from '../../../api/thrown.ts';
 import { Fault, StatusFault } from '../fault.ts';
 import type { Redactor } from '../redactor.ts';
 import { Exchange, type Signer } from './exchange.ts';
