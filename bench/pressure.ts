@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseAllDocuments } from 'yaml';
 import { ensureProgram } from '../scripts/programs.ts';
+import { eventually } from '../test/support/eventually.ts';
 import { McpClient, quantile, type Request } from './support/load.ts';
 import { pathOf, startCodemode, startService, upstreamArguments } from './support/service.ts';
 import { printTable } from './support/table.ts';
@@ -88,7 +89,8 @@ for (const [name, [count, request]] of Object.entries(ATTACKS)) {
     }),
   );
   clearInterval(sampler);
-  await client.send(script(WORKLOADS['1 call'])(1));
+  // The upstream may still be writing replies that nobody waits for.
+  await eventually(() => client.send(script(WORKLOADS['1 call'])(1)), 60_000);
   await client.close();
   rows.push([`${count} that ${name}`, busyMs.length, busyMs.length > 0 ? quantile(busyMs, 0.5) : '', peak]);
 }
