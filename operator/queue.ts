@@ -1,8 +1,8 @@
-import { backoffMs } from '../api/kube/backoff.ts';
+import { backoffMs } from '../api/backoff.ts';
 
 /** Changes that were applied together are handled together. */
 const GATHER_MS = 20;
-const MAX_BACKOFF_MS = 30_000;
+const BACKOFF = { firstMs: 250, longestMs: 30_000 };
 const MAX_RUNNING = 8;
 
 interface Entry {
@@ -70,7 +70,7 @@ export class Queue {
     } catch (error) {
       if (signal.aborted) return;
       onError(key, error);
-      this.add(key, backoffMs(++entry.failures, MAX_BACKOFF_MS));
+      this.add(key, backoffMs(++entry.failures, BACKOFF));
     }
     this.#running--;
     entry.running = false;

@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../backoff.ts';
 import type { Logger } from '../log.ts';
 import { messageOf } from '../thrown.ts';
-import { backoffMs } from './backoff.ts';
 import { ApiError, hasStatus, type ApiRequest, type KubeClient } from './client.ts';
 import { pathOf, type KubeObject, type Selection } from './objects.ts';
 
@@ -12,7 +12,7 @@ const WATCH_TIMEOUT_MS = (WATCH_SECONDS + 5) * 1000;
 /** A watch that ends sooner has failed, however politely. */
 const HEALTHY_MS = 2000;
 const RELIST_MS = 5 * 60_000;
-const MAX_BACKOFF_MS = 8000;
+const BACKOFF = { firstMs: 250, longestMs: 8000 };
 const PAGE_SIZE = 500;
 
 export interface MirrorOptions<T> extends Selection {
@@ -87,7 +87,7 @@ export class Mirror<T extends KubeObject> {
         onFailure?.();
         const level = hasStatus(error, 410) ? 'debug' : 'warn';
         log[level]({ resource: kind.plural, namespace, error: messageOf(error) }, 'watch failed; trying again');
-        await sleep(backoffMs(++this.#failures, MAX_BACKOFF_MS), undefined, { signal }).catch(() => {});
+        await sleep(backoffMs(++this.#failures, BACKOFF), undefined, { signal }).catch(() => {});
       }
     }
   }

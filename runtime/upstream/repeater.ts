@@ -1,11 +1,3 @@
-const FIRST_RETRY_MS = 500;
-const LONGEST_RETRY_MS = 15_000;
-
-/** The wait after so many failures in a row. It varies, so that replicas do not all come back at once. */
-export function backOff(failures: number): number {
-  return Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** (failures - 1)) * (0.75 + Math.random() / 4);
-}
-
 /** Runs a job again and again, one run at a time. The job gives the wait before the next, which others may shorten. */
 export class Repeater {
   readonly #job: () => Promise<number>;
@@ -56,11 +48,4 @@ export class Repeater {
     this.#arm();
     waiting?.end();
   }
-}
-
-/** Resolves when the promise settles or the time has passed. */
-export async function atMost(limitMs: number, promise: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([Promise.allSettled([promise]), new Promise((resolve) => (timer = setTimeout(resolve, limitMs)))]);
-  clearTimeout(timer);
 }

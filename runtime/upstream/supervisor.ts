@@ -1,14 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Tool } from '@modelcontextprotocol/client';
+import { backoffMs } from '../../api/backoff.ts';
 import type { Logger } from '../../api/log.ts';
 import type { UpstreamState, UpstreamStatus } from '../../api/pod-status.ts';
 import type { Credential, UpstreamConfig } from '../../api/snapshot.ts';
 import { messageOf } from '../../api/thrown.ts';
+import { atMost } from './at-most.ts';
 import { Connection } from './connection.ts';
 import { Fault, SessionForgotten } from './fault.ts';
 import type { Network } from './http/origin.ts';
 import { Redactor } from './redactor.ts';
-import { atMost, backOff, Repeater } from './repeater.ts';
+import { Repeater } from './repeater.ts';
 import { secretsOf } from './secrets.ts';
 import type { Session } from './session.ts';
 import type { ToolCall } from './tool-call.ts';
@@ -30,6 +32,7 @@ export interface SupervisorContext extends Network {
 }
 
 const RELIST_MS = 30_000;
+const BACKOFF = { firstMs: 500, longestMs: 15_000 };
 
 /** Listings on demand: this many at once, then one a second. */
 const BURST = 3;
@@ -136,7 +139,7 @@ export class Supervisor {
       if (error instanceof SessionForgotten) session?.retire();
       if (error instanceof SessionForgotten && this.#failures === 1) return this.#attempt();
       this.#onFailure(error, session);
-      return backOff(this.#failures);
+      return backoffMs(this.#failures, BACKOFF);
     }
   }
 
@@ -173,7 +176,7 @@ export class Supervisor {
     const { count, lastAt } = this.#interruptions;
     const recent = Date.now() - lastAt < RELIST_MS ? count + 1 : 0;
     this.#interruptions = { count: recent, lastAt: Date.now() };
-    void this.#repeater.within(recent === 0 ? 0 : backOff(recent));
+    void this.#repeater.within(recent === 0 ? 0 : backoffMs(recent, BACKOFF));
   }
 
   #publish(state: UpstreamState, cause: string | undefined, changes?: Partial<Upstream>): void {

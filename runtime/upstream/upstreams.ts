@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from '../../api/log.ts';
 import type { Config, Credential, UpstreamConfig } from '../../api/snapshot.ts';
 import type { ByteBudget } from '../byte-budget.ts';
-import { atMost } from './repeater.ts';
+import { atMost } from './at-most.ts';
 import { statusOf, Supervisor, type Upstream } from './supervisor.ts';
 import { ToolCall, type CallRequest, type Reply } from './tool-call.ts';
 
