@@ -8,6 +8,7 @@ import { Agent, request, type RequestOptions } from 'node:https';
 import { json, text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../thrown.ts';
+import { unicodeEscape } from '../unicode-escape.ts';
 
 const MIN_NODE = 24;
 const TIMEOUT_MS = 15_000;
@@ -107,10 +108,7 @@ export class KubeClient {
 
 /** The server reads an apply as YAML, which refuses or folds some characters that JSON leaves as they are. */
 function serialize(body: unknown): string {
-  return JSON.stringify(body).replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return JSON.stringify(body).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape);
 }
 
 async function refusalIn(response: IncomingMessage): Promise<ApiError> {

@@ -1,7 +1,8 @@
 import type { Tool } from '@modelcontextprotocol/client';
+import { clip } from '../clip.ts';
 import type { Failure } from '../failure.ts';
 import { Names } from './names.ts';
-import { callExpression, clip, member, quote } from './syntax.ts';
+import { callExpression, member, quote } from './syntax.ts';
 
 const MAX_VIEWS = 256;
 const SUGGESTED_TOOLS = 5;

@@ -1,4 +1,6 @@
 /** The only ways in which an upstream's text enters TypeScript. */
+import { unicodeEscape } from '../../api/unicode-escape.ts';
+import { clip } from '../clip.ts';
 import { RESERVED_NAMES } from './reserved-names.ts';
 
 /** ASCII only, since engines and compilers disagree on which other letters an identifier may hold. */
@@ -8,7 +10,7 @@ const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
 const INVISIBLE = /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
 export function quote(text: string): string {
-  return JSON.stringify(text).replace(INVISIBLE, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return JSON.stringify(text).replace(INVISIBLE, unicodeEscape);
 }
 
 export function propertyKey(name: string): string {
@@ -29,11 +31,6 @@ export function callExpression(server: string, tool: string, args: string): stri
   return needsCallTool(server, tool)
     ? `mcp.callTool(${quote(server)}, ${quote(tool)}, ${args})`
     : `tools${member(server)}${member(tool)}(${args})`;
-}
-
-/** At most `length` characters, with the cut marked. */
-export function clip(text: string, length: number): string {
-  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }
 
 export function oneLine(text: string, length: number): string {

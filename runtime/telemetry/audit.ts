@@ -1,5 +1,6 @@
 /** Audit lines. They are joined by hand, since a logger would cost several times the rest of a call's telemetry. */
 import { hash } from 'node:crypto';
+import { unicodeEscape } from '../../api/unicode-escape.ts';
 import type { CallEnd, CallStart, ExecutionEnd, RequestStart } from './events.ts';
 
 /** Holds the longest subject that Kubernetes or OIDC allows, so that two callers never look alike. */
@@ -11,10 +12,7 @@ const NOT_PRINTABLE_ASCII = /[^ -~]/g;
 function quote(text: string): string {
   const bounded = text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH)}...` : text;
   if (PLAIN.test(bounded)) return `"${bounded}"`;
-  return JSON.stringify(bounded).replace(
-    NOT_PRINTABLE_ASCII,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return JSON.stringify(bounded).replace(NOT_PRINTABLE_ASCII, unicodeEscape);
 }
 
 function field(name: string, value: string | null | undefined): string {

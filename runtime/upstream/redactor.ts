@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { clip } from '../clip.ts';
 import { isRecord } from '../json.ts';
 
 const REDACTED = '[redacted]';
@@ -37,8 +38,7 @@ export class Redactor {
 
   /** Text from an upstream, made fit for a message. It is cut last, since half a secret would not be recognised. */
   quote(text: string): string {
-    const clean = this.text(text);
-    return (clean.length > MAX_QUOTE ? `${clean.slice(0, MAX_QUOTE)}…` : clean).replace(/\s+/g, ' ').trim();
+    return clip(this.text(text), MAX_QUOTE).replace(/\s+/g, ' ').trim();
   }
 
   /** Redacts a value that was parsed from `json`. The text shows quickly that there is nothing to do. */

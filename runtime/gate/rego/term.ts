@@ -1,4 +1,5 @@
 /** Rego values, read from a module's own printing of them, and printed as `opa eval` would. */
+import { unicodeEscape } from '../../../api/unicode-escape.ts';
 import { endOfString } from '../../json.ts';
 
 /** A number keeps its digits. An object's items are its entries, each an array of key and value. */
@@ -82,10 +83,7 @@ export function marshalTerm(term: Term): string {
 }
 
 function jsonQuote(text: string): string {
-  return JSON.stringify(text).replace(
-    /[<>&\u2028\u2029]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return JSON.stringify(text).replace(/[<>&\u2028\u2029]/g, unicodeEscape);
 }
 
 const NEEDS_ESCAPE = /["\\]|[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;

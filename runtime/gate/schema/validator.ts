@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Ajv2020, ErrorObject, Options, ValidateFunction } from 'ajv/dist/2020.js';
-import { clip, member } from '../../catalog/syntax.ts';
+import { member } from '../../catalog/syntax.ts';
+import { clip } from '../../clip.ts';
 import { stringifyJson } from '../../json.ts';
 import { regExpOf } from './dialects.ts';
 import { EXACT_KEYWORDS, rounded } from './exact.ts';
