@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { isRecord, parseJson } from '../runtime/json.ts';
 import type { CheckOptions } from './check-run.ts';
+import { repeated } from './flag-values.ts';
 
 /** As opposed to 1, which means that the check was made and failed. */
 const EXIT_USAGE = 2;
@@ -10,18 +11,18 @@ const CALL_OPTIONS = ['caller', 'group', 'claims', 'arguments', 'annotations', '
 export function checkCommand(): Command {
   const command = new Command('check')
     .description('validate resources and Rego as the operator would, and explain a decision')
-    .option('-f, --file <path>', 'a file or folder of resources; repeatable', collect, [])
-    .option('--policy <file.rego>', 'Rego for every caller and upstream; repeatable', collect, [])
-    .option('--mcp-server <NAME=TRANSPORT:TARGET>', 'an upstream, as for serve; it is not contacted', collect, [])
-    .option('--mcp-config <file>', 'upstreams, as for serve; they are not contacted', collect, [])
+    .option('-f, --file <path>', 'a file or folder of resources; repeatable', repeated, [])
+    .option('--policy <file.rego>', 'Rego for every caller and upstream; repeatable', repeated, [])
+    .option('--mcp-server <NAME=TRANSPORT:TARGET>', 'an upstream, as for serve; it is not contacted', repeated, [])
+    .option('--mcp-config <file>', 'upstreams, as for serve; they are not contacted', repeated, [])
     .option('--strict', 'fail on warnings too')
     .option('--tool <SERVER/TOOL>', 'explain the decision on a call to this tool', toolName)
     .option('--caller <subject>', 'who calls it', 'anonymous')
-    .option('--group <name>', "one of the caller's groups; repeatable", collect, [])
+    .option('--group <name>', "one of the caller's groups; repeatable", repeated, [])
     .option('--claims <json>', "the claims of the caller's token", jsonObject, '{}')
     .option('--arguments <json>', 'the arguments of the call', jsonObject, '{}')
     .option('--annotations <json>', "the tool's annotations", jsonObject, '{}')
-    .option('--earlier <SERVER/TOOL>', 'a call made earlier in the execution; repeatable', collectTools, [])
+    .option('--earlier <SERVER/TOOL>', 'a call made earlier in the execution; repeatable', toolNames, [])
     .addOption(new Option('--via <route>', 'how it is called').choices(['script', 'proxy']).default('script'))
     .option('--time <iso-8601>', 'when it is called (default: now)', instant)
     .addOption(new Option('--expect <decision>', 'fail unless this is the decision').choices(['allow', 'deny']))
@@ -41,12 +42,8 @@ export function checkCommand(): Command {
   });
 }
 
-function collect(value: string, earlier: string[]): string[] {
-  return [...earlier, value];
-}
-
-function collectTools(value: string, earlier: string[]): string[] {
-  return collect(toolName(value), earlier);
+function toolNames(value: string, earlier: string[]): string[] {
+  return repeated(toolName(value), earlier);
 }
 
 function toolName(value: string): string {

@@ -9,7 +9,7 @@ import { Scope } from './scope.ts';
 import type { Term } from './term.ts';
 import { Writer } from './writer.ts';
 
-export interface ControllerOptions {
+interface ControllerOptions {
   client: KubeClient;
   namespaces: string[] | 'all';
   compiler: RegoCompiler;

@@ -28,7 +28,7 @@ interface Lease {
   spec?: LeaseSpec;
 }
 
-export interface ElectionOptions {
+interface ElectionOptions {
   client: KubeClient;
   identity: string;
   log: Logger;

@@ -12,7 +12,7 @@ import { Election } from './election.ts';
 import { Metrics } from './metrics.ts';
 import type { Term } from './term.ts';
 
-export interface OperatorOptions {
+interface OperatorOptions {
   /** By default, its own. */
   namespaces?: string[] | 'all';
   adminHost: string;

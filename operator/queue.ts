@@ -12,7 +12,7 @@ interface Entry {
   failures: number;
 }
 
-export interface QueueOptions {
+interface QueueOptions {
   /** May give the milliseconds after which to run again. If it rejects, it runs again after a back-off. */
   handle: (key: string) => Promise<number | void>;
   onError: (key: string, error: unknown) => void;

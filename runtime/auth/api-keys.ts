@@ -60,7 +60,7 @@ function loadKeys(folder: string): Keys {
   return { callers, problems };
 }
 
-export interface ApiKeys {
+interface ApiKeys {
   find(digest: string): Caller | undefined;
   stop(): void;
 }

@@ -12,7 +12,7 @@ export type { Refusal };
 
 const BEARER = /^bearer +(\S+)$/i;
 
-export interface AuthOptions {
+interface AuthOptions {
   apiKeysDir?: string;
   oidcIssuer?: string;
   oidcAudience?: string;

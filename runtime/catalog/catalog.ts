@@ -32,7 +32,7 @@ export interface ServerTool {
   tool: Tool;
 }
 
-export type Resolution = ServerTool | { failure: Failure };
+type Resolution = ServerTool | { failure: Failure };
 
 /** Every upstream's tools. Callers only ever get a view of it. */
 export class Catalog {

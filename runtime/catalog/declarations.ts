@@ -29,7 +29,7 @@ export const RAW_RESULT =
 /** Keywords that say nothing of what is inside a value. */
 const VAGUE_KEYWORDS = new Set(['$schema', 'title', 'description', 'type']);
 
-export interface DeclarationOptions {
+interface DeclarationOptions {
   /** Shared by the declarations of one page or file. */
   names?: TypeNames;
   /** A schema of the results seen so far, for a tool that does not describe them. */

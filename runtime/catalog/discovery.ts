@@ -17,14 +17,14 @@ const DEFAULT_LIMIT = 10;
 const MAX_SCRIPT_LIMIT = 200;
 const CACHED_LISTINGS = 64;
 
-export interface SearchRequest {
+interface SearchRequest {
   query: string;
   server?: string;
   limit?: number;
   offset?: number;
 }
 
-export interface SearchResult {
+interface SearchResult {
   server: string;
   name: string;
   description: string;

@@ -7,7 +7,7 @@ import { messageOf } from '../../api/thrown.ts';
 /** The content of a ConfigMap or a Secret, by key. One that does not exist has none. */
 export type Files = Record<string, Buffer>;
 
-export interface Stored {
+interface Stored {
   snapshot: Files;
   credentials: Files;
 }

@@ -13,7 +13,7 @@ export interface Edit {
 }
 
 /** Lines and columns count from 1. As in the engine, only a line feed ends a line. */
-export interface Position {
+interface Position {
   line: number;
   column: number;
 }

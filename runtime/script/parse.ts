@@ -3,7 +3,7 @@ import { applyEdits, type Draft, insert } from './draft.ts';
 import { type Problem, TOO_DEEP } from './problem.ts';
 import { stripTypes } from './typescript.ts';
 
-export interface Parsed {
+interface Parsed {
   /** Plain JavaScript, which the offsets in `program` refer to. */
   draft: Draft;
   program: Program;

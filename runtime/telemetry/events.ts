@@ -5,7 +5,7 @@ import type { Outcome } from '../failure.ts';
 
 export const DECISIONS = ['allow', 'deny', 'error', 'hidden', 'invalid', 'limit'] as const;
 
-export type Decision = (typeof DECISIONS)[number];
+type Decision = (typeof DECISIONS)[number];
 
 /** W3C trace context. From a caller it is unchecked text. */
 export interface TraceContext {

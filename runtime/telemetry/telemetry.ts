@@ -15,7 +15,7 @@ export type { CallTrail, ExecutionTrail };
 
 const STANDARD_ERROR = 2;
 
-export interface TelemetryOptions {
+interface TelemetryOptions {
   gauges: () => Gauges;
   audit: boolean;
   env: NodeJS.ProcessEnv;

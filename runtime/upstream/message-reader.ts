@@ -3,7 +3,7 @@ import type { ByteBudget } from '../byte-budget.ts';
 import { Fault } from './fault.ts';
 
 /** What ends a message: the end of the stream, a line break, or an empty line as in an event stream. */
-export type Framing = 'whole' | 'line' | 'paragraph';
+type Framing = 'whole' | 'line' | 'paragraph';
 
 /** The ends of a message that was not kept, which may show whose it was. `tail` comes once the message is over. */
 export interface Edges {

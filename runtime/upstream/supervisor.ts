@@ -26,7 +26,7 @@ export interface Upstream {
   tools: Tool[];
 }
 
-export interface SupervisorContext extends Network {
+interface SupervisorContext extends Network {
   log: Logger;
   onChange(): void;
 }
