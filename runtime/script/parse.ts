@@ -1,5 +1,6 @@
-import { type Options, type Program, parse, tokenizer } from 'acorn';
+import { type Options, type Program, tokenizer } from 'acorn';
 import { applyEdits, type Draft, insert } from './draft.ts';
+import { ScriptParser } from './parser.ts';
 import { type Problem, TOO_DEEP } from './problem.ts';
 import { stripTypes } from './typescript.ts';
 
@@ -47,7 +48,7 @@ function parseEitherLanguage(draft: Draft): Parsed | Problem {
 
 function parseJavaScript(draft: Draft): Parsed | Problem {
   try {
-    return { draft, program: parse(draft.text, OPTIONS) };
+    return { draft, program: ScriptParser.parse(draft.text, OPTIONS) };
   } catch (error) {
     const { message, pos = 0 } = error as Error & { pos?: number };
     const problem = /stack (?:space|size)/.test(message) ? TOO_DEEP : message.replace(/\.? \(\d+:\d+\)$/, '');

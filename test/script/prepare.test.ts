@@ -208,6 +208,18 @@ test('deep nesting is a clean failure', () => {
   assert.equal(failureOf(`let a: ${'Array<'.repeat(100_000)}`).code, 'stack');
 });
 
+test('among many declarations, a name that is declared twice is still found', () => {
+  for (const declare of [(name) => `let ${name}`, (name) => `var ${name}`, (name) => `function ${name}() {}`]) {
+    const many = Array.from({ length: 500 }, (_, index) => declare(`v${index}`)).join('\n');
+    assert.equal(failureOf(`${many}\nlet other`), undefined);
+    for (const name of ['v0', 'v499']) {
+      const { message, line } = failureOf(`${many}\nlet ${name}`);
+      assert.match(message, /already been declared/);
+      assert.equal(line, 501);
+    }
+  }
+});
+
 test('plain JavaScript does not load the TypeScript support', () => {
   const probe = `
     import { createRequire } from 'node:module';
