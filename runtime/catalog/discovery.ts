@@ -51,7 +51,7 @@ export class Discovery {
     if ('code' in found) return found;
     const { hits, total } = found;
     if (total === 0) return noMatch(view);
-    if (offset >= total) return `// There are only ${total} matches. Use a lower offset.`;
+    if (offset >= total) return `// The matches end at ${total}. Use a lower offset.`;
 
     this.#shapes.catchUp(caller);
     const page = this.#declarations(hits.slice(offset), caller, PAGE_BYTES, 1);

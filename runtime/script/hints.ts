@@ -4,7 +4,11 @@ import { offsetAt, positionAt } from './draft.ts';
 export const BRACKETS_HINT = 'Put a name that is no identifier in brackets: tools["my-server"]["my-tool"](args).';
 const TOOLS_HINT = 'Name both the server and the tool: tools.SERVER.TOOL(args). mcp.listTools() has the names.';
 const MCP_HINT = 'mcp has servers, listTools(), callTool() and search(). Call a tool as tools.SERVER.TOOL(args).';
+const PARSED_HINT = 'JSON.parse was given an object. tools.SERVER.TOOL(args) gives data that is already parsed.';
+const CONTENT_HINT =
+  'tools.SERVER.TOOL(args) gives the data itself. Only mcp.callTool gives {content, structuredContent}.';
 
+const PARSED_AN_OBJECT = "SyntaxError: unexpected token: 'object'";
 const NO_OBJECT = 'TypeError: cannot convert to object';
 const REACH = 120;
 const OPERAND = /[\w$](?:[\w$.?]|\[[^\]]*\])*$/;
@@ -40,7 +44,9 @@ function explainNoObject(failure: Failure, code: string, offset: number, operand
 
 function hintFor(message: string, before: string, operand: string): string | undefined {
   if (message.startsWith('ReferenceError')) return /\btools\.[\w$.-]*-$/.test(before) ? BRACKETS_HINT : undefined;
+  if (message === PARSED_AN_OBJECT) return PARSED_HINT;
   if (!/^TypeError: .*(?:not a function|of undefined)$/.test(message)) return undefined;
   if (/^tools(?:\.[\w$]+|\[[^\]]*\])?$/.test(operand)) return TOOLS_HINT;
+  if (message.endsWith('undefined') && /\.(?:content|structuredContent)$/.test(operand)) return CONTENT_HINT;
   return /^mcp\.[\w$]+$/.test(operand) ? MCP_HINT : undefined;
 }

@@ -5,6 +5,8 @@ import { request } from './calls.ts';
 import { ask, host, nativeStringify } from './host.ts';
 import { stringify } from './json.ts';
 
+const CALL_TOOL_USAGE = 'Give the two names first: mcp.callTool(server, tool, args).';
+
 function call(site: Error, server: string, tool: string, raw: boolean, args: unknown): Promise<unknown> {
   return request(site, (id) => {
     let argumentsJson: string;
@@ -51,7 +53,9 @@ export const mcp = {
   },
   listTools: (server?: string): unknown[] => ask('listTools', server),
   callTool: (server: unknown, tool: unknown, args?: unknown) =>
-    call(new Error(), String(server), String(tool), true, args),
+    tool === undefined || typeof tool === 'object'
+      ? Promise.reject(new TypeError(CALL_TOOL_USAGE))
+      : call(new Error(), String(server), String(tool), true, args),
   search: (query: unknown, options?: object) =>
     request(new Error(), (id) => host.search(id, nativeStringify({ ...options, query }))),
 };
