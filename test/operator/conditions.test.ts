@@ -58,6 +58,15 @@ test('a failure is written at once, but a silent pod or a reworded error only if
   assert.ok(patienceFor(CONNECTED, judge([], CONNECTED, { silent: [{ pod: 'a', error: 'reset' }] })) > 0);
 });
 
+test('a policy that one pod cannot use is not Ready, with the pod and the cause, until it can', () => {
+  const outcome = { ...SHOP, kind: 'CodeModePolicy', name: 'agents' };
+  const loaded = (name, error?) => ({ ...pod(name), policies: new Map([['agents', { generation: 1, error }]]) });
+  const failed = judge([loaded('a'), loaded('b', 'its module is missing')], undefined, { outcome });
+  assert.deepEqual([ready(failed).status, ready(failed).reason], ['False', 'LoadFailed']);
+  assert.match(ready(failed).message, /^Pod b .*denies every call.*: its module is missing$/);
+  assert.equal(ready(judge([loaded('a'), loaded('b')], failed, { outcome })).reason, 'Loaded');
+});
+
 test('the time of a transition changes only with the status', () => {
   const down = judge([pod('a', { state: 'unavailable' })], CONNECTED);
   assert.deepEqual(
