@@ -2,7 +2,8 @@
 import { delimiter, dirname } from 'node:path';
 import { decodeSnapshot, encodeConfig } from '#api/stored';
 import { ensureProgram, howToGet } from '../scripts/programs.ts';
-import { caller, compiler, gateOver, policy, rego, rendered, upstream } from '../test/policy/gate.ts';
+import { caller, compiler, gateOver, rendered } from '../test/policy/gate.ts';
+import { policy, rego, upstream } from '../test/support/resources.ts';
 
 const opa = ensureProgram('opa');
 if (!opa) throw new Error(`This needs opa: ${howToGet('opa')}`);

@@ -3,9 +3,10 @@ import { after, before, describe, test } from 'node:test';
 import { discoverOAuthProtectedResourceMetadata, extractWWWAuthenticateParams } from '@modelcontextprotocol/client';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
+import { examplesIn } from '../support/project.ts';
 import { post, serve } from '../support/serve.ts';
+import { suiteScope } from '../support/suite-scope.ts';
 import { startUpstream } from '../support/upstreams.ts';
-import { examplesIn, suiteScope } from '../telemetry/fixtures.ts';
 import { total } from '../telemetry/exposition.ts';
 import { startIssuer } from './fixtures.ts';
 

@@ -7,7 +7,7 @@ import { callerNamed } from '#runtime/auth/service-accounts';
 import { startApiServer } from '../support/api-server.ts';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
-import { examplesIn } from '../telemetry/fixtures.ts';
+import { examplesIn } from '../support/project.ts';
 import { authenticator, signingKey, startIssuer } from './fixtures.ts';
 
 const BOT = 'system:serviceaccount:agents:bot';

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { promisify } from 'node:util';
 import fc from 'fast-check';
+import { projectFile } from '../support/project.ts';
 import { CLI, rpc, serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
 import { assertCompiles, refused } from './compiler.ts';
@@ -104,7 +104,7 @@ test('the example in the docs is what search prints', async (t) => {
   const runtime = await serve();
   t.after(() => runtime.stop());
   await runtime.connected();
-  const page = readFileSync(new URL('../../docs/discovery.md', import.meta.url), 'utf8');
+  const page = projectFile('docs/discovery.md');
   const [, request, printed] = /`search_tools (\{".*?\})`.*?```text\n(.*?)\n```/s.exec(page);
   assert.equal(await searchTools(runtime, JSON.parse(request)), printed);
 });

@@ -1,15 +1,14 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { parse } from 'yaml';
+import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
+import { projectFile } from '../support/project.ts';
 import { CHART, helm, objectsIn, render } from './helm.ts';
 
-const read = (file) => readFileSync(file, 'utf8');
-const { version } = JSON.parse(read('package.json'));
+const { version } = JSON.parse(projectFile('package.json'));
 const MONITORING = ['podMonitor', 'prometheusRule', 'dashboard'].map((name) => `monitoring.${name}.enabled=true`);
 const EVERYTHING = [...MONITORING, 'autoscaling.enabled=true', 'networkPolicy.enabled=true'].join(',');
 
@@ -19,9 +18,8 @@ describe('the chart', needs('helm'), () => {
     assert.match(await helm('lint', '--strict', CHART, '--set', EVERYTHING), /0 chart\(s\) failed/);
   });
 
-  test("renders the same from `helm package`, under the package's version", async (t) => {
-    const folder = mkdtempSync(join(tmpdir(), 'chart-'));
-    t.after(() => rmSync(folder, { recursive: true }));
+  test("renders the same from `helm package`, under the package's version", async () => {
+    const folder = folderWith();
     await helm('package', CHART, '--destination', folder);
     const packaged = await helm('template', join(folder, `codemode-${version}.tgz`), '--set', EVERYTHING);
     assert.equal(packaged, await helm('template', CHART, '--set', EVERYTHING));
@@ -33,8 +31,8 @@ describe('the chart', needs('helm'), () => {
   });
 
   test('has the defaults that the manual gives', () => {
-    const values = parse(read(`${CHART}/values.yaml`));
-    const rows = [...read('docs/operating.md').matchAll(/^\| `([\w.]+)` \| (?:`(.+?)` )?\| /gm)];
+    const values = parse(projectFile(`${CHART}/values.yaml`));
+    const rows = [...projectFile('docs/operating.md').matchAll(/^\| `([\w.]+)` \| (?:`(.+?)` )?\| /gm)];
     assert.ok(rows.length > 15);
     for (const [, path, written = ''] of rows) {
       assert.equal(String(path.split('.').reduce((parent, key) => parent[key], values)), written, path);
@@ -45,7 +43,7 @@ describe('the chart', needs('helm'), () => {
     const crds = (await render()).all('CustomResourceDefinition');
     assert.equal(crds.length, 2);
     for (const { metadata, spec } of crds) {
-      assert.deepEqual(spec, parse(read(`crds/${spec.names.plural}.yaml`)).spec);
+      assert.deepEqual(spec, parse(projectFile(`crds/${spec.names.plural}.yaml`)).spec);
       assert.equal(metadata.annotations['helm.sh/resource-policy'], 'keep');
     }
   });
@@ -147,9 +145,9 @@ describe('the chart', needs('helm'), () => {
 
   test('ships the alerts and the dashboard unchanged, and is scraped one way only', async () => {
     const { one, pod } = await render(...MONITORING);
-    assert.deepEqual(one('PrometheusRule').spec, parse(read(`${CHART}/files/alerts.yaml`)));
+    assert.deepEqual(one('PrometheusRule').spec, parse(projectFile(`${CHART}/files/alerts.yaml`)));
     const dashboard = one('ConfigMap', 'codemode-dashboard').data['codemode.json'];
-    assert.deepEqual(JSON.parse(dashboard), JSON.parse(read(`${CHART}/files/dashboard.json`)));
+    assert.deepEqual(JSON.parse(dashboard), JSON.parse(projectFile(`${CHART}/files/dashboard.json`)));
     assert.equal(pod.metadata.annotations, undefined);
     assert.equal((await render()).pod.metadata.annotations['prometheus.io/port'], '9464');
   });
@@ -164,13 +162,13 @@ describe('the chart', needs('helm'), () => {
 
   test('has a PodMonitor that finds injected sidecars', async () => {
     const { spec } = (await render(...MONITORING)).one('PodMonitor', 'codemode-sidecars');
-    const pod = parse(read('deploy/examples/sidecar.yaml')).spec.template;
+    const pod = parse(projectFile('deploy/examples/sidecar.yaml')).spec.template;
     assert.deepEqual(spec.selector.matchLabels, pod.metadata.labels);
     assert.equal(spec.podMetricsEndpoints[0].port, pod.spec.initContainers[0].ports[0].name);
   });
 
   test('sizes a pool as `inject` sizes a sidecar', async () => {
-    const [sidecar] = parse(read('deploy/examples/sidecar.yaml')).spec.template.spec.initContainers;
+    const [sidecar] = parse(projectFile('deploy/examples/sidecar.yaml')).spec.template.spec.initContainers;
     const { pool } = await render('runtime.poolSize=2,runtime.parkedMemoryMb=128,runtime.transitMemoryMb=64');
     assert.deepEqual(pool.resources.limits, sidecar.resources.limits);
   });

@@ -4,19 +4,8 @@ import { randomInt } from 'node:crypto';
 import { after, afterEach, before, describe, test } from 'node:test';
 import { objectsIn } from '../chart/helm.ts';
 import { eventually } from '../support/eventually.ts';
-import {
-  ADD,
-  close,
-  driver,
-  open,
-  OPERATOR,
-  podCount,
-  resource,
-  second,
-  site,
-  tokenFor,
-  upgrade,
-} from './installation.ts';
+import { resource } from '../support/resources.ts';
+import { ADD, close, driver, open, OPERATOR, podCount, second, site, tokenFor, upgrade } from './installation.ts';
 import { anEditReachesEveryPod, everyPodGives, replacingThePool, setAddDenied, underLoad } from './installation.ts';
 import { commandsUnder } from './manual.ts';
 import { CRDS, POOL, urlOf } from './site.ts';

@@ -30,7 +30,6 @@ export const upgrade = (...settings) =>
     '--wait',
     ...settings.map((text) => `--set=${text}`),
   );
-export const resource = (kind, name, spec) => ({ apiVersion: 'codemode.dev/v1alpha1', kind, metadata: { name }, spec });
 export const tokenFor = async (...args) => (await site.kubectl('create', 'token', ...args)).trim();
 export const podCount = (selector, count) =>
   eventually(async () => assert.equal((await site.pods(selector)).length, count), 60_000);

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { RegoCompiler } from '#api/rego';
 import { render } from '#api/render';
 import { encodeConfig } from '#api/stored';
 import { eventually } from '../support/eventually.ts';
+import { folderWith } from '../support/folder.ts';
+import { policy, upstream } from '../support/resources.ts';
 import { post, serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
 
@@ -22,10 +23,9 @@ function project(volume, files) {
 }
 
 async function stored(url, { token = 'first-token', deny = [] } = {}) {
-  const resource = (kind, spec) => ({ apiVersion: 'codemode.dev/v1alpha1', kind, metadata: { name: 'shop' }, spec });
   const resources = [
-    resource('McpUpstream', { url, headers: [{ name: 'Authorization', value: token }] }),
-    resource('CodeModePolicy', { subjects: ['*'], upstreams: ['*'], allow: ['*'], deny }),
+    upstream('shop', { url, headers: [{ name: 'Authorization', value: token }] }),
+    policy('shop', { allow: ['*'], deny }),
   ];
   const { configMap, secret } = encodeConfig((await render({ resources, secrets: [] }, new RegoCompiler())).config);
   const decode = (values) =>
@@ -34,12 +34,12 @@ async function stored(url, { token = 'first-token', deny = [] } = {}) {
 }
 
 test('a sidecar follows its mounts: not ready while empty, then each swap, and denial once unreadable', async (t) => {
-  const root = mkdtempSync(join(tmpdir(), 'codemode-mounts-'));
+  const root = folderWith();
   const [config, credentials] = ['config', 'credentials'].map((name) => join(root, name));
   for (const volume of [config, credentials]) mkdirSync(volume);
   const server = await startUpstream({ ping: () => 'pong' });
   const sidecar = await serve(['--config-dir', config, '--credentials-dir', credentials]);
-  t.after(() => Promise.all([sidecar.stop(), server.stop()]).then(() => rmSync(root, { recursive: true })));
+  t.after(() => Promise.all([sidecar.stop(), server.stop()]));
   const ping = () => sidecar.execute('return await tools.shop.ping({})');
   const sends = (token) =>
     eventually(async () => {
@@ -69,5 +69,5 @@ test('a sidecar follows its mounts: not ready while empty, then each swap, and d
 });
 
 test('a mount that does not exist is named at start', async () => {
-  await assert.rejects(serve(['--config-dir', '/no/such', '--credentials-dir', tmpdir()]), /no folder \/no\/such/);
+  await assert.rejects(serve(['--config-dir', '/no/such', '--credentials-dir', folderWith()]), /no folder \/no\/such/);
 });

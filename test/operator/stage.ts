@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
 import { decodeCredentials, decodeSnapshot } from '#api/stored';
 import { findProgram } from '../../scripts/programs.ts';
 import { eventually } from '../support/eventually.ts';
+import { projectFile } from '../support/project.ts';
 import { CLI, serve } from '../support/serve.ts';
 
 export const PROGRAMS = ['node24', 'etcd', 'kube-apiserver', 'opa'] as const;
@@ -17,7 +17,7 @@ export const EVERYTHING = { subjects: ['*'], upstreams: ['*'] };
 const NODE_24 = findProgram('node24');
 const POOL_POD = fileURLToPath(new URL('pool-pod.mjs', import.meta.url));
 const RBAC = 'rbac.authorization.k8s.io';
-const ROLES = parseAllDocuments(readFileSync(new URL('../../deploy/install.yaml', import.meta.url), 'utf8'))
+const ROLES = parseAllDocuments(projectFile('deploy/install.yaml'))
   .map((document) => document.toJS())
   .filter((object) => object?.kind === 'Role');
 const rulesOf = (name) => ROLES.find(({ metadata }) => metadata.name === name).rules;

@@ -1,16 +1,15 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { examplesIn } from '../support/project.ts';
 import { CLI, serve } from '../support/serve.ts';
 
 test('each editor configuration in the manual leads to a server that runs a script', async (t) => {
   const codemode = await serve();
   t.after(() => codemode.stop());
-  const page = readFileSync(new URL('../../docs/clients.md', import.meta.url), 'utf8');
-  const files = [...page.matchAll(/```json\n(.*?)```/gs)].map(([, json]) => JSON.parse(json));
+  const files = examplesIn('clients.md', 'json').map((json) => JSON.parse(json));
   assert.ok(files.length > 0);
 
   for (const file of files) {

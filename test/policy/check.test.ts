@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
+import { policy, rego, secret, upstream, yamlOf } from '../support/resources.ts';
 import { check } from './check.ts';
-import { policy, rego, secret, upstream, yamlOf } from './gate.ts';
 
 const BROKEN = `apiVersion: codemode.dev/v1alpha1
 kind: McpUpstream

@@ -3,7 +3,8 @@ import { describe, test } from 'node:test';
 import fc from 'fast-check';
 import { matcher } from '#api/pattern';
 import { needs } from '../support/needs.ts';
-import { caller, gate, gateOver, policy, rego, rendered, upstream } from './gate.ts';
+import { policy, rego, upstream } from '../support/resources.ts';
+import { caller, gate, gateOver, rendered } from './gate.ts';
 
 describe('lists', () => {
   test('allow lists add up, and grant nothing else', async () => {

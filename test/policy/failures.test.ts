@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { EMPTY_CONFIG } from '#api/snapshot';
 import { needs } from '../support/needs.ts';
-import { caller, gate, gateOver, policy, rego, upstream } from './gate.ts';
+import { policy, rego, upstream } from '../support/resources.ts';
+import { caller, gate, gateOver } from './gate.ts';
 
 describe('when something is missing or wrong', () => {
   const all = policy('all', { allow: ['*'] });

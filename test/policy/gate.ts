@@ -1,40 +1,11 @@
-import { stringify } from 'yaml';
 import { RegoCompiler } from '#api/rego';
 import { render } from '#api/render';
 import { Catalog } from '#runtime/catalog/catalog';
 import { Judge } from '#runtime/gate/judge';
 import { stringifyJson } from '#runtime/json';
-
-const apiVersion = 'codemode.dev/v1alpha1';
+import { upstream } from '../support/resources.ts';
 
 export const compiler = new RegoCompiler();
-
-export function upstream(name, spec = {}) {
-  return { apiVersion, kind: 'McpUpstream', metadata: { name }, spec: { url: 'https://mcp.example.com/mcp', ...spec } };
-}
-
-export function policy(name, spec = {}) {
-  return {
-    apiVersion,
-    kind: 'CodeModePolicy',
-    metadata: { name },
-    spec: { subjects: ['*'], upstreams: ['*'], ...spec },
-  };
-}
-
-export function secret(name, token, origins = 'https://mcp.example.com') {
-  const labels = { 'codemode.dev/credential': 'true' };
-  const metadata = { name, labels, annotations: { 'codemode.dev/allowed-origins': origins } };
-  return { apiVersion: 'v1', kind: 'Secret', metadata, data: { token: Buffer.from(token).toString('base64') } };
-}
-
-export function yamlOf(...resources) {
-  return resources.map((resource) => stringify(resource)).join('---\n');
-}
-
-export function rego(rules) {
-  return `package mcp.tools\n${rules}\n`;
-}
 
 export function caller(subject, groups = [], claims = {}) {
   return { subject, groups, claims };

@@ -7,7 +7,8 @@ import { watchLocal } from '#runtime/config/local';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
-import { gateOver, policy, rego, secret, upstream, yamlOf } from './gate.ts';
+import { policy, rego, secret, upstream, yamlOf } from '../support/resources.ts';
+import { gateOver } from './gate.ts';
 
 async function watch(t, sources) {
   const published = [];

@@ -7,7 +7,8 @@ import { RegoInput } from '#runtime/gate/rego/input';
 import { stringifyJson } from '#runtime/json';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
-import { caller, gateOver, policy, rego, rendered, upstream } from './gate.ts';
+import { policy, rego, upstream } from '../support/resources.ts';
+import { caller, gateOver, rendered } from './gate.ts';
 
 const NOW = Date.parse('2027-01-04T10:00:00Z');
 const TOOL = { name: 'run', inputSchema: {}, annotations: { readOnlyHint: true } };

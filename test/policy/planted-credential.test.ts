@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
+import { policy, secret, upstream, yamlOf } from '../support/resources.ts';
 import { post, serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
 import { check } from './check.ts';
-import { policy, secret, upstream, yamlOf } from './gate.ts';
 
 const PLANTED = 'planted-5e1f0c77d2';
 

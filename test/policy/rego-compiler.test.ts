@@ -9,8 +9,9 @@ import { BUILTINS as SUPPLIED } from '#runtime/gate/rego/builtins';
 import { instantiate } from '#runtime/gate/rego/instance';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
+import { policy, rego } from '../support/resources.ts';
 import { startUpstream } from '../support/upstreams.ts';
-import { compiler, policy, rego } from './gate.ts';
+import { compiler } from './gate.ts';
 
 async function errorOf(source) {
   const { reason, errors } = await compiler.compile(source);

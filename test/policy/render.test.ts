@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import fc from 'fast-check';
 import { encodeConfig } from '#api/stored';
-import { policy, rendered, secret, upstream } from './gate.ts';
+import { policy, secret, upstream } from '../support/resources.ts';
+import { rendered } from './gate.ts';
 
 const TOKEN = 'planted-7f3a9c';
 const ORIGIN = 'https://mcp.example.com';

@@ -8,9 +8,9 @@ import { folderWith } from '../support/folder.ts';
 import { withKeys } from '../support/keys.ts';
 import { latch } from '../support/latch.ts';
 import { needs } from '../support/needs.ts';
+import { policy, rego, upstream, yamlOf } from '../support/resources.ts';
 import { post, rpc, serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
-import { policy, rego, upstream, yamlOf } from './gate.ts';
 
 const echo = (args) => args;
 

@@ -3,7 +3,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { decodeCredentials, decodeSnapshot, encodeConfig } from '#api/stored';
 import { needs } from '../support/needs.ts';
-import { caller, gateOver, policy, rego, rendered, secret, upstream } from './gate.ts';
+import { policy, rego, secret, upstream } from '../support/resources.ts';
+import { caller, gateOver, rendered } from './gate.ts';
 
 /** Written by the first release. Pods must read it while an older operator still runs, so never write it again. */
 const FIXTURE = new URL('../fixtures/stored-v1/', import.meta.url);

@@ -3,7 +3,8 @@ import { test } from 'node:test';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import fc from 'fast-check';
 import { Validator } from '#runtime/gate/schema/validator';
-import { gateOver, policy, rendered, upstream } from './gate.ts';
+import { policy, upstream } from '../support/resources.ts';
+import { gateOver, rendered } from './gate.ts';
 
 const validator = new Validator();
 const { config } = await rendered([upstream('app'), policy('all', { allow: ['*'] })]);

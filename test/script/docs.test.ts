@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { ERROR_CODES } from '#runtime/failure';
+import { projectFile } from '../support/project.ts';
 import { serve } from '../support/serve.ts';
 
-const page = readFileSync(new URL('../../docs/scripts.md', import.meta.url), 'utf8');
+const page = projectFile('docs/scripts.md');
 
 test('each example in docs/scripts.md gives what the page shows', async (t) => {
   const server = await serve();

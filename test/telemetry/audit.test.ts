@@ -4,10 +4,12 @@ import { after, before, describe, test } from 'node:test';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
+import { examplesIn } from '../support/project.ts';
+import { policy, yamlOf } from '../support/resources.ts';
 import { rpc, serve } from '../support/serve.ts';
+import { suiteScope } from '../support/suite-scope.ts';
 import { startUpstream } from '../support/upstreams.ts';
 import { total } from './exposition.ts';
-import { examplesIn, policy, suiteScope, yamlOf } from './fixtures.ts';
 
 const TRACE_ID = '0af7651916cd43dd8448eb211c80319c';
 const headers = { traceparent: `00-${TRACE_ID}-b7ad6b7169203331-01` };

@@ -4,7 +4,8 @@ import { test } from 'node:test';
 import { parse, parseAllDocuments } from 'yaml';
 import { DASHBOARD_FILES, dashboardJson } from '../../scripts/dashboard/dashboard.ts';
 import { needs } from '../support/needs.ts';
-import { dashboardPanels, examplesIn, projectFile } from './fixtures.ts';
+import { examplesIn, projectFile } from '../support/project.ts';
+import { dashboardPanels } from './panels.ts';
 
 test('the shipped dashboards are what `npm run dashboard` builds', () => {
   const built = dashboardJson();

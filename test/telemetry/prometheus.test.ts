@@ -9,10 +9,13 @@ import { freePort, startApiServer } from '../support/api-server.ts';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
 import { needs } from '../support/needs.ts';
+import { projectFile } from '../support/project.ts';
+import { policy, resource, yamlOf } from '../support/resources.ts';
 import { CLI, rpc, serve } from '../support/serve.ts';
+import { suiteScope } from '../support/suite-scope.ts';
 import { startUpstream } from '../support/upstreams.ts';
 import { samplesOf } from './exposition.ts';
-import { dashboardPanels, policy, projectFile, resource, suiteScope, yamlOf } from './fixtures.ts';
+import { dashboardPanels } from './panels.ts';
 import { startPrometheus } from './prometheus.ts';
 
 const PATIENCE_MS = 90_000;

@@ -6,7 +6,7 @@ import { findProgram } from '../../scripts/programs.ts';
 import { freePort } from '../support/api-server.ts';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
-import { projectFile } from './fixtures.ts';
+import { projectFile } from '../support/project.ts';
 
 /** A real Prometheus with the shipped rules, of which only `for` is shortened. `pods` gives each name's admin URL. */
 export async function startPrometheus(t, pods: Record<string, string>) {

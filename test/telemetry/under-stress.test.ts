@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
+import { policy, resource, yamlOf } from '../support/resources.ts';
 import { rpc, serve } from '../support/serve.ts';
 import { startUpstream } from '../support/upstreams.ts';
 import { ownSeries, total } from './exposition.ts';
-import { policy, resource, yamlOf } from './fixtures.ts';
 
 async function start(t, flags) {
   const server = await serve(flags);

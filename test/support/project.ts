@@ -1,0 +1,11 @@
+import { readFileSync } from 'node:fs';
+
+export function projectFile(path) {
+  return readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
+}
+
+/** The fenced blocks of one language in a page of the docs. */
+export function examplesIn(page, language) {
+  const blocks = projectFile(`docs/${page}`).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\`$`, 'gm'));
+  return Array.from(blocks, ([, text]) => text);
+}
