@@ -53,9 +53,9 @@ export const mcp = {
   },
   listTools: (server?: string): unknown[] => ask('listTools', server),
   callTool: (server: unknown, tool: unknown, args?: unknown) =>
-    tool === undefined || typeof tool === 'object'
-      ? Promise.reject(new TypeError(CALL_TOOL_USAGE))
-      : call(new Error(), String(server), String(tool), true, args),
+    typeof tool === 'string' || typeof tool === 'number'
+      ? call(new Error(), String(server), String(tool), true, args)
+      : Promise.reject(new TypeError(CALL_TOOL_USAGE)),
   search: (query: unknown, options?: object) =>
     request(new Error(), (id) => host.search(id, nativeStringify({ ...options, query }))),
 };
