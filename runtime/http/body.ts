@@ -1,9 +1,15 @@
 import type { IncomingMessage } from 'node:http';
-import { MIB } from '../../api/limits.ts';
+import { KIB, MIB } from '../../api/limits.ts';
+import { endOfString } from '../json.ts';
 import type { Account } from '../sandbox/allowance.ts';
 
 /** Room for the largest script or arguments, with JSON's escapes. */
 export const MAX_BODY_BYTES = 8 * MIB;
+
+/** About what an object, an array or a member takes once parsed, which can be twenty times its text. */
+const PARSED_NODE_BYTES = 48;
+/** A shorter request is not worth the count. */
+const COUNT_NODES_FROM = 16 * KIB;
 
 export interface BodyRefusal {
   status: number;
@@ -16,6 +22,16 @@ const NO_ROOM: BodyRefusal = {
   message: 'busy: the server has no room for this request now. Nothing ran.',
 };
 
+function parsedBytes(json: string): number {
+  let nodes = 0;
+  for (let index = 0; index < json.length; index++) {
+    const char = json[index];
+    if (char === '"') index = endOfString(json, index) - 1;
+    else if (char === '{' || char === '[' || char === ':') nodes++;
+  }
+  return nodes * PARSED_NODE_BYTES;
+}
+
 /** Reads a request, paying for it from `account` as it comes, so that many large ones at once cannot exhaust memory. */
 export function readBody(request: IncomingMessage, account: Account, done: (body: string | BodyRefusal) => void): void {
   if (Number(request.headers['content-length']) > MAX_BODY_BYTES) return done(TOO_LARGE);
@@ -27,6 +43,9 @@ export function readBody(request: IncomingMessage, account: Account, done: (body
     request.off('data', onData).off('end', onEnd);
     done(size > MAX_BODY_BYTES ? TOO_LARGE : NO_ROOM);
   };
-  const onEnd = (): void => done((chunks.length === 1 ? chunks.pop()! : Buffer.concat(chunks.splice(0))).toString());
+  const onEnd = (): void => {
+    const body = (chunks.length === 1 ? chunks.pop()! : Buffer.concat(chunks.splice(0))).toString();
+    done(size < COUNT_NODES_FROM || account.take(parsedBytes(body)) ? body : NO_ROOM);
+  };
   request.on('data', onData).on('end', onEnd);
 }

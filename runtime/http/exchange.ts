@@ -1,4 +1,4 @@
-import { SERVER_INFO_META_KEY } from '@modelcontextprotocol/server';
+import { SERVER_INFO_META_KEY, type Tool } from '@modelcontextprotocol/server';
 import type { ServerResponse } from 'node:http';
 import { KIB } from '../../api/limits.ts';
 import type { Caller } from '../caller.ts';
@@ -43,8 +43,8 @@ export class Exchange {
     const trace = traceIn(meta) ?? traceIn(this.#response.req.headers);
     const onProgress = progressToken === undefined ? undefined : (progress: Progress) => this.#progress(progress);
     this.cancel = endpoint.callTool({ caller, name, args, trace, onProgress }, (answer) => {
-      const asIs = modern || 'error' in answer || answer.result.structuredContent === undefined;
-      this.#answer(asIs ? answer : { result: legacyResult(answer.result, endpoint.findTool?.(caller, name)) });
+      const needsTool = !modern && 'result' in answer && answer.result.structuredContent !== undefined;
+      this.#answer(answer, needsTool ? endpoint.findTool?.(caller, name) : undefined);
     });
   }
 
@@ -80,11 +80,11 @@ export class Exchange {
     response.write(text);
   }
 
-  #answer(answer: Answer): void {
+  #answer(answer: Answer, tool?: Tool): void {
     const response = this.#response;
     this.cancel = NOTHING_TO_CANCEL;
     if (response.writableEnded || response.destroyed) return;
-    let json = this.#print(answer);
+    let json = this.#print(answer, tool);
     // An answer stays in memory until the client has read it, which a client may be slow to do.
     if (json.length > FREE_ANSWER_BYTES && !this.#account.take(json.length))
       json = this.#print(failureAnswer(NO_ROOM_TO_RECEIVE));
@@ -92,15 +92,15 @@ export class Exchange {
     else sendJson(response, 200, json);
   }
 
-  #print(answer: Answer): string {
+  #print(answer: Answer, tool?: Tool): string {
     const { id, modern } = this.#call;
     try {
       if ('error' in answer) return stringifyJson({ jsonrpc: '2.0', id, error: answer.error });
       const { result } = answer;
-      const stamped = modern
+      const inEra = modern
         ? { ...result, resultType: 'complete', _meta: { ...result._meta, [SERVER_INFO_META_KEY]: SERVER_INFO } }
-        : result;
-      return stringifyJson({ jsonrpc: '2.0', id, result: stamped });
+        : legacyResult(result, tool);
+      return stringifyJson({ jsonrpc: '2.0', id, result: inEra });
     } catch {
       return this.#print(
         failureAnswer({ code: 'too_large', message: 'The call ran, but its result is nested too deeply to pass on.' }),

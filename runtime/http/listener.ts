@@ -45,11 +45,17 @@ export class Listener {
 
   private constructor(app: Express) {
     const options = { ...classesFor(app), keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: REQUEST_LIMIT_MS };
-    this.#server = createServer(options as object, (request, response) => {
+    const serve = (request: IncomingMessage, response: ServerResponse): void => {
       if (this.#draining) response.shouldKeepAlive = false;
       const place = this.#open.add(response);
       response.on('close', () => this.#open.vacate(place));
       app(request, response);
+    };
+    this.#server = createServer(options as object, (request, response) => {
+      // A pipelined request waits its turn. Until then its response is never told that the client has left, and so
+      // would keep what it had taken for good.
+      if (response.socket) serve(request, response);
+      else response.once('socket', () => process.nextTick(serve, request, response));
     });
   }
 

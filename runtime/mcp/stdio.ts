@@ -1,6 +1,6 @@
 import type { Server } from '@modelcontextprotocol/server';
-import { serveStdio as serveSdkStdio } from '@modelcontextprotocol/server/stdio';
-import { once } from 'node:events';
+import { serveStdio as serveSdkStdio, StdioServerTransport } from '@modelcontextprotocol/server/stdio';
+import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '../../api/log.ts';
 import type { Caller } from '../caller.ts';
@@ -12,10 +12,20 @@ import { sdkServer } from './sdk-server.ts';
 const CHANGE_DELAY_MS = 200;
 
 export interface StdioServer {
-  /** Resolves when the client has gone. */
+  /** Resolves when the client has gone, or can no longer be served. */
   left: Promise<unknown>;
   /** Answers the calls under way, then stops. */
   drain(): Promise<void>;
+}
+
+/** It closes when input ends, but also when output breaks or a message is too large, and then reads no more. */
+class Transport extends StdioServerTransport {
+  readonly events = new EventEmitter();
+
+  override async close(): Promise<void> {
+    await super.close();
+    this.events.emit('closed');
+  }
 }
 
 /** Serves one client on standard input and output. The descriptions hold the declarations, so it is told when they change. */
@@ -39,11 +49,13 @@ export function serveStdio(endpoint: Endpoint, inventory: Inventory, caller: Cal
       });
     },
   };
+  const transport = new Transport();
   const handle = serveSdkStdio(() => (server = sdkServer(counted, caller, true)), {
+    transport,
     onerror: (error) => log.warn({ err: error.message }, 'a message on standard input was not understood'),
   });
   return {
-    left: once(process.stdin, 'end'),
+    left: once(transport.events, 'closed'),
     async drain() {
       do await sleep(20);
       while (underWay.size > 0);

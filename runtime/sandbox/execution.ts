@@ -105,8 +105,10 @@ export class Execution implements Job, Recipient {
     // A script that could not be parked is over by now, and so its last calls are recorded but not sent.
     for (const event of events) this.#handle(event);
     if (!end) return;
+    // Not sooner: an event may be answered at once, and that must not resume a script that has ended.
+    this.#inPool = false;
     if (end.type === 'finished') this.#finish(end);
-    else if (end.type === 'parked' && !this.#reported) this.#wait(end.wakeMs);
+    else if (end.type === 'parked' && !this.#outbound.isClosed) this.#wait(end.wakeMs);
     else this.fail(NO_ROOM_TO_WAIT);
   }
 
@@ -121,7 +123,6 @@ export class Execution implements Job, Recipient {
   }
 
   #sliceEnded(end: End): void {
-    this.#inPool = false;
     for (const delivery of this.#inbox.splice(0, this.#delivering)) this.transit.give(sizeOf(delivery));
     if (end.type === 'finished') return;
     if (end.type === 'parked') {
@@ -152,9 +153,8 @@ export class Execution implements Job, Recipient {
   }
 
   #wait(wakeMs: number): void {
-    if (this.#outbound.isClosed) return this.fail(NO_ROOM_TO_WAIT);
     if (this.#inbox.length > 0) return this.#resume();
-    if (wakeMs < this.request.limits.timeoutMs && !this.#inPool) this.#wakeTimer = setTimeout(this.#resume, wakeMs);
+    if (wakeMs < this.request.limits.timeoutMs) this.#wakeTimer = setTimeout(this.#resume, wakeMs);
   }
 
   readonly #resume = (): void => {

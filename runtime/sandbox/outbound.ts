@@ -148,16 +148,17 @@ export class Outbound {
     if ('failure' in reply) return reply.failure;
     const { caller, limits } = this.#recipient.request;
     const { content, isError = false, structuredContent } = reply.result;
-    if (isError && !raw) return { code: 'tool_error', message: errorTextOf(reply.result).slice(0, MIB) };
     const tool = this.#services.inventory.tool(entry.server, entry.tool);
     let value: ScriptValue;
     try {
+      if (isError && !raw) return { code: 'tool_error', message: errorTextOf(reply.result).slice(0, MIB) };
       value = raw
         ? { kind: 'json', text: stringifyJson({ content, isError, structuredContent }) }
         : toScriptValue(reply.result, tool);
     } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
-      return { code: 'stack', message: 'The call ran, but its result is nested too deeply to read.' };
+      return error instanceof RangeError
+        ? { code: 'stack', message: 'The call ran, but its result is nested too deeply to read.' }
+        : { code: 'tool_error', message: 'The call ran, but its result has a malformed content block.' };
     }
     // The text alone is in the script's memory twice for a moment.
     if (value.text.length > (limits.memoryMb * MIB) / 2) {
