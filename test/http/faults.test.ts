@@ -107,6 +107,31 @@ describe('pipelined requests', () => {
 });
 
 describe('serve --stdio', () => {
+  const start = () =>
+    spawn(process.execPath, [CLI, 'serve', '--stdio', '--mcp-server', upstream.flag('up')], {
+      stdio: ['pipe', 'pipe', 'ignore'],
+      timeout: 15_000,
+      killSignal: 'SIGKILL',
+    });
+
+  it('does not run a script whose cancellation came with it', async (t) => {
+    const child = start();
+    t.after(() => (child.stdin.end(), once(child, 'exit')));
+    const send = (...messages) =>
+      child.stdin.write(messages.map((each) => `${JSON.stringify({ jsonrpc: '2.0', ...each })}\n`).join(''));
+    const call = (id) => ({ id, method: 'tools/call', params: scriptCall({ code: `tools.up.hold({ id: "${id}" })` }) });
+    const sent = (id) => upstream.calls.some((each) => each.arguments.id === id);
+    const clientInfo = { name: 'test', version: '1' };
+    send({ id: 0, method: 'initialize', params: { protocolVersion: '2025-06-18', capabilities: {}, clientInfo } });
+    await once(child.stdout, 'data');
+    send(call('dropped'), { method: 'notifications/cancelled', params: { requestId: 'dropped' } });
+    for (const id of ['later', 'last']) {
+      send(call(id));
+      await eventually(() => assert.ok(sent(id)));
+    }
+    assert.ok(!sent('dropped'));
+  });
+
   const FAULTS = {
     'its client stops reading': (child) => {
       child.stdout.destroy();
@@ -116,11 +141,7 @@ describe('serve --stdio', () => {
   };
   for (const [name, fault] of Object.entries(FAULTS)) {
     it(`exits when ${name}`, async () => {
-      const child = spawn(process.execPath, [CLI, 'serve', '--stdio', '--mcp-server', upstream.flag('up')], {
-        stdio: ['pipe', 'pipe', 'ignore'],
-        timeout: 15_000,
-        killSignal: 'SIGKILL',
-      });
+      const child = start();
       child.stdin.on('error', () => {});
       fault(child);
       assert.deepEqual(await once(child, 'exit'), [0, null]);
