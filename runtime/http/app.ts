@@ -14,7 +14,7 @@ import type { McpTransport, Visit } from './mcp-transport.ts';
 import { refuse } from './refuse.ts';
 
 export const CODE_PATH = '/api/v1/mcp';
-export const RUN_JS_PATH = '/mcp';
+const RUN_JS_PATH = '/mcp';
 
 export interface AppOptions extends AddressRules {
   /** Without one, every request comes from `localCaller`. */

@@ -4,7 +4,7 @@ import { endOfString } from '../json.ts';
 import type { Account } from '../sandbox/allowance.ts';
 
 /** Room for the largest script or arguments, with JSON's escapes. */
-export const MAX_BODY_BYTES = 8 * MIB;
+const MAX_BODY_BYTES = 8 * MIB;
 
 /** About what an object, an array or a member takes once parsed, which can be twenty times its text. */
 const PARSED_NODE_BYTES = 48;

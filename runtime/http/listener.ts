@@ -2,7 +2,7 @@ import type { Express } from 'express';
 import { once } from 'node:events';
 import { createServer, IncomingMessage, ServerResponse, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { messageOf } from '../../api/log.ts';
+import { messageOf } from '../../api/thrown.ts';
 import { Roster } from '../roster.ts';
 import { hostnameOf } from './addresses.ts';
 

@@ -2,7 +2,7 @@ import { toNodeHandler, type NodeMcpRequestHandler } from '@modelcontextprotocol
 import { createMcpHandler, isJsonContentType, PARSE_ERROR, type McpHttpHandler } from '@modelcontextprotocol/server';
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { messageOf } from '../../api/log.ts';
+import { messageOf } from '../../api/thrown.ts';
 import type { Caller } from '../caller.ts';
 import { isRecord, parseJson } from '../json.ts';
 import type { Endpoint } from '../mcp/endpoint.ts';

@@ -30,7 +30,7 @@ export interface Driver extends Host {
 }
 
 /** The number of the one host function that the engine answers itself. */
-export const LOAD_FUNCTION = HOST_FUNCTIONS.length;
+const LOAD_FUNCTION = HOST_FUNCTIONS.length;
 
 const seeds = Buffer.alloc(4096);
 let seedsUsed = 0;

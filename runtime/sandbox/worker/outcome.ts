@@ -1,6 +1,6 @@
 /** Turns the way that a script ended into what the caller is told. */
 import { KIB } from '../../../api/limits.ts';
-import { messageOf } from '../../../api/log.ts';
+import { messageOf } from '../../../api/thrown.ts';
 import { ERROR_CODES, type ErrorCode, type Failure } from '../../failure.ts';
 import { deeperThan } from '../../json.ts';
 import { extractMedia } from '../../result/media.ts';

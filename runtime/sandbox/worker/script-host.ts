@@ -23,7 +23,7 @@ export interface Channel {
 }
 
 /** Ends a script from outside. Nobody waits for its outcome. */
-export class Aborted extends Error {}
+class Aborted extends Error {}
 
 function counting(calls: Call['calls'], server: string, tool: string): Call['calls'] {
   const tools = Object.hasOwn(calls, server) ? calls[server]! : {};
