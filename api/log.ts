@@ -1,7 +1,6 @@
 import { destination, pino, stdTimeFunctions, type Logger } from 'pino';
 
 export type { Logger };
-export { messageOf } from './thrown.ts';
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 

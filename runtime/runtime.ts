@@ -3,7 +3,7 @@ import type { Logger } from '../api/log.ts';
 import type { Config } from '../api/snapshot.ts';
 import { ByteBudget } from './byte-budget.ts';
 import { Discovery } from './catalog/discovery.ts';
-import { Inventory, type LimitSettings } from './gate/inventory.ts';
+import { Inventory, type LimitSettings } from './inventory.ts';
 import { listServers, searchTools } from './mcp/discovery-tools.ts';
 import type { Endpoint } from './mcp/endpoint.ts';
 import { endpointOf } from './mcp/own-tools.ts';

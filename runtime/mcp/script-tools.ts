@@ -34,17 +34,33 @@ function describing({ discovery, inventory }: Services, name: 'execute_code' | '
     discovery.describe(inventory.view(caller, 'script'), caller.subject, name, inventory.limitsFor(caller));
 }
 
+/** A misspelt name in `servers` hides the very server that was meant, so the script's own errors cannot suggest it. */
+function notingUnknownServer(report: Report, { caller, servers }: ScriptRequest, { inventory }: Services): Report {
+  const view = inventory.view(caller, 'script');
+  const unknown = servers?.find((server) => view.spell(server) === undefined);
+  if (unknown === undefined) return report;
+  return {
+    ...report,
+    logs: [{ level: 'warn', msg: `In \`servers\`: ${view.unknownServer(unknown).message}` }, ...report.logs],
+  };
+}
+
 export function executeCode(services: Services): OwnTool {
   return ownTool({
     name: 'execute_code',
-    input: z.object({ code, servers: z.array(z.string()).max(1000).optional().describe('Use only these servers') }),
+    input: z.object({
+      code,
+      servers: z.array(z.string().max(253)).max(1000).optional().describe('Use only these servers'),
+    }),
     describe: describing(services, 'execute_code'),
     run({ code, servers }, request, done) {
       const { caller } = request;
       const limits = services.inventory.limitsFor(caller);
       // A model that fills in every argument sends an empty list when it means no restriction.
       const script = { code, caller, limits, servers: servers?.length ? servers : undefined };
-      return runScript(services, script, request, executeCodeText, done);
+      const print = (report: Report, maxBytes: number): string =>
+        executeCodeText(script.servers ? notingUnknownServer(report, script, services) : report, maxBytes);
+      return runScript(services, script, request, print, done);
     },
   });
 }

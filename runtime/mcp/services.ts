@@ -1,5 +1,5 @@
 import type { Discovery } from '../catalog/discovery.ts';
-import type { Inventory } from '../gate/inventory.ts';
+import type { Inventory } from '../inventory.ts';
 import type { Sandbox } from '../sandbox/sandbox.ts';
 import type { Telemetry } from '../telemetry/telemetry.ts';
 import type { Upstreams } from '../upstream/upstreams.ts';

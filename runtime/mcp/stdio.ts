@@ -4,7 +4,7 @@ import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from '../../api/log.ts';
 import type { Caller } from '../caller.ts';
-import type { Inventory } from '../gate/inventory.ts';
+import type { Inventory } from '../inventory.ts';
 import type { Endpoint } from './endpoint.ts';
 import { sdkServer } from './sdk-server.ts';
 

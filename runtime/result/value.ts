@@ -69,6 +69,7 @@ function tryParse(text: string): unknown {
 
 function readableText(block: ContentBlock): string {
   if (block.type === 'text') return block.text;
+  if (block.type === 'resource' && !isRecord(block.resource)) return '[resource]';
   if (block.type === 'resource') return 'text' in block.resource ? block.resource.text : block.resource.uri;
   return block.type === 'resource_link' ? block.uri : `[${block.mimeType}]`;
 }

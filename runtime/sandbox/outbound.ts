@@ -1,7 +1,7 @@
 import { MIB } from '../../api/limits.ts';
 import type { Discovery } from '../catalog/discovery.ts';
 import type { Failure, Outcome } from '../failure.ts';
-import type { Inventory } from '../gate/inventory.ts';
+import type { Inventory } from '../inventory.ts';
 import { stringifyJson } from '../json.ts';
 import type { Report } from '../result/report.ts';
 import { errorTextOf, toScriptValue, type ScriptValue } from '../result/value.ts';

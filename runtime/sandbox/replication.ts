@@ -1,6 +1,6 @@
 import type { Snapshot } from '../../api/snapshot.ts';
 import type { ServerEntry } from '../catalog/catalog.ts';
-import type { Inventory } from '../gate/inventory.ts';
+import type { Inventory } from '../inventory.ts';
 import { stringifyJson } from '../json.ts';
 import type { Update } from './protocol.ts';
 

@@ -1,6 +1,6 @@
 import { isSpecType, specTypeSchemas, type Client, type Tool } from '@modelcontextprotocol/client';
 import { MAX_REPLY_BYTES, MIB } from '../../api/limits.ts';
-import { isRecord } from '../json.ts';
+import { deeperThan, isRecord } from '../json.ts';
 
 export interface Listing {
   /** Each definition as JSON text, by name. Text is what tells a change, and what is counted. */
@@ -9,6 +9,8 @@ export interface Listing {
   error?: unknown;
 }
 
+/** Far beyond any real schema. A deeper tool could overflow a stack, and take the rest of the list with it. */
+const MAX_TOOL_DEPTH = 256;
 const MAX_PAGES = 1000;
 const MAX_TOOLS = 20_000;
 const PAGE_LIMIT_MS = 15_000;
@@ -59,14 +61,10 @@ export function toTool(definition: string): Tool | undefined {
 
 function add(definitions: Map<string, string>, tool: unknown): number {
   if (!isRecord(tool) || typeof tool.name !== 'string' || tool.name === '' || definitions.has(tool.name)) return 0;
-  try {
-    const text = JSON.stringify(tool);
-    definitions.set(tool.name, text);
-    return text.length;
-  } catch {
-    // It is nested too deeply to print, or to hand to a worker.
-    return 0;
-  }
+  if (deeperThan(MAX_TOOL_DEPTH, tool)) return 0;
+  const text = JSON.stringify(tool);
+  definitions.set(tool.name, text);
+  return text.length;
 }
 
 async function fetchPage(client: Client, cursor: string | undefined): Promise<Record<string, unknown>> {

@@ -66,7 +66,9 @@ describe('the MCP port', () => {
 
   it('takes null for an argument that is left out, and narrows a script to its servers', async () => {
     assert.deepEqual((await server.execute('Object.keys(tools)', { servers: null })).result, ['up']);
-    assert.equal((await server.execute('await tools.up.echo({})', { servers: ['other'] })).error.code, 'unknown_tool');
+    const { error, logs } = await server.execute('await tools.up.echo({})', { servers: ['upp'] });
+    assert.equal(error.code, 'unknown_tool');
+    assert.match(logs[0].msg, /no server "upp".*tools\.up/);
   });
 
   it('passes the digits of a large integer through the proxy', async () => {

@@ -182,6 +182,7 @@ test('a malformed tool loses only what is wrong with it', async (t) => {
     null,
     { description: 'no name' },
     { name: 'hopeless', inputSchema: 'text' },
+    { name: 'deep', inputSchema: Array.from({ length: 1000 }).reduce((not) => ({ not }), {}) },
     { name: 'bare' },
     { name: 'odd', description: null, annotations: 7, title: 'Odd', inputSchema },
     { name: '__proto__', inputSchema },

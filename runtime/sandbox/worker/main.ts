@@ -4,9 +4,13 @@ import { MIN_MEMORY_MB } from '../../../api/limits.ts';
 import { Parking } from '../parking.ts';
 import { READY, type Batch, type Progress, type Task, type WorkerData } from '../protocol.ts';
 import { Pulse } from '../pulse.ts';
+import { collectLargeGarbage } from './garbage.ts';
 import { Replica } from './replica.ts';
 import { Runner } from './runner.ts';
 import type { Channel } from './script-host.ts';
+
+/** A task that takes less cannot have touched much memory. */
+const HEAVY_TASK_MS = 2;
 
 const data = workerData as WorkerData;
 const port = parentPort!;
@@ -33,8 +37,10 @@ async function drain(): Promise<void> {
       if ('limits' in task && !runner.isPrepared(task.limits.memoryMb)) await runner.prepare(task.limits.memoryMb);
       current = (first + index) | 0;
       if (!pulse.claim(current)) continue;
+      const startedAt = performance.now();
       port.postMessage(perform(task));
       pulse.end(current);
+      if (performance.now() - startedAt > HEAVY_TASK_MS) collectLargeGarbage(runner.engineBytes);
     }
   }
 }

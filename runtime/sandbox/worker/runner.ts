@@ -25,6 +25,10 @@ export class Runner {
     this.#replica = replica;
   }
 
+  get engineBytes(): number {
+    return [...this.#engines.keys()].reduce((sum, memoryMb) => sum + memoryMb * MIB, 0);
+  }
+
   isPrepared(memoryMb: number): boolean {
     return this.#engines.has(memoryMb);
   }
@@ -73,6 +77,8 @@ export class Runner {
     while ((wakeMs = engine.advance()) === AGAIN) host.tick();
     if (wakeMs === FINISHED) return outcomeOfFinish(host.outcome!, task);
     const parked = this.#parking.park(engine.heap, task.owner, task.parked?.pages ?? []);
-    return parked ? { type: 'parked', parked, ledger: host.ledger, wakeMs } : { type: 'parking-full' };
+    return parked
+      ? { type: 'parked', parked, ledger: host.ledger, wakeMs: Math.max(0, wakeMs) }
+      : { type: 'parking-full' };
   }
 }

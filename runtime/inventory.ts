@@ -1,12 +1,12 @@
 import type { Tool } from '@modelcontextprotocol/client';
 import { EventEmitter } from 'node:events';
-import type { Limits } from '../../api/limits.ts';
-import type { PodStatus } from '../../api/pod-status.ts';
-import { EMPTY_CONFIG, type Config, type Snapshot } from '../../api/snapshot.ts';
-import type { Caller } from '../caller.ts';
-import { Catalog, type ServerEntry, type View } from '../catalog/catalog.ts';
-import type { Upstreams } from '../upstream/upstreams.ts';
-import { Rules } from './access.ts';
+import type { Limits } from '../api/limits.ts';
+import type { PodStatus } from '../api/pod-status.ts';
+import { EMPTY_CONFIG, type Config, type Snapshot } from '../api/snapshot.ts';
+import type { Caller } from './caller.ts';
+import { Catalog, type ServerEntry, type View } from './catalog/catalog.ts';
+import type { Upstreams } from './upstream/upstreams.ts';
+import { Rules } from './gate/access.ts';
 
 interface InventoryEvents {
   snapshot: [Snapshot];
