@@ -12,6 +12,7 @@ import { printTable } from './support/table.ts';
 import { script, WORKLOADS, type Workload } from './support/workloads.ts';
 
 const SECONDS = 2;
+const WARM_UP_SECONDS = 4;
 const only = new RegExp(process.argv[2] ?? '');
 
 interface Path {
@@ -121,7 +122,7 @@ async function measure({
     flags,
   );
   const client = new McpClient(service.url, options);
-  await drive(client, request, 16, SECONDS);
+  await drive(client, request, 16, WARM_UP_SECONDS);
   const { perSecond } = await drive(client, request, 16, SECONDS);
   const { p50, p99 } = await drive(client, request, 1, SECONDS / 2);
   await client.close();

@@ -14,7 +14,7 @@ function printable<T>(value: T): T {
 /** An endpoint as the SDK's server, for one caller. The SDK speaks every revision's handshake, and finds its faults. */
 export function sdkServer(endpoint: Endpoint, caller: Caller, listChanged = false): Server {
   const server = new Server(SERVER_INFO, { capabilities: { tools: { listChanged } } });
-  server.setRequestHandler('tools/list', () => ({ tools: printable(endpoint.listTools(caller)) }));
+  server.setRequestHandler('tools/list', () => ({ tools: endpoint.listTools(caller) }));
   server.setRequestHandler('tools/call', async ({ params }, { mcpReq }): Promise<CallToolResult> => {
     const progressToken = params._meta?.progressToken;
     const notify = (progress: Progress): void =>

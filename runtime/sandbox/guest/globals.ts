@@ -50,17 +50,28 @@ function localeMethod(type: string, name: string): Method {
   };
 }
 
-/** Most lines are words and numbers, which need no formatter. */
-function isPlain(value: unknown, index: number, all: unknown[]): boolean {
-  if (typeof value !== 'string') return typeof value === 'number' || typeof value === 'boolean';
-  return index > 0 || all.length === 1 || !value.includes('%');
+/** Whether JSON says all that there is to say of it. The depth ends a cycle. */
+function isData(value: unknown, depth: number): boolean {
+  if (typeof value !== 'object')
+    return typeof value === 'string' || typeof value === 'boolean' || Number.isFinite(value);
+  if (value === null) return true;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  const items =
+    prototype === Array.prototype ? [...(value as unknown[])] : prototype === Object.prototype && Object.values(value);
+  return depth > 0 && items && items.every((item) => isData(item, depth - 1));
+}
+
+/** Most lines are words and plain data, which need no formatter. */
+function lineOf(values: unknown[]): unknown {
+  const hasFormat = values.length > 1 && typeof values[0] === 'string' && values[0].includes('%');
+  if (hasFormat || !isData(values, 10)) return load('format').format!(values);
+  return values.map((value) => (typeof value === 'string' ? value : nativeStringify(value))).join(' ');
 }
 
 function createConsole(): Record<string, Method> {
   const console: Record<string, Method> = {};
   for (const level of LEVELS.split(' ')) {
-    console[level] = (...values) =>
-      host.log(level, nativeStringify(values.every(isPlain) ? values.join(' ') : load('format').format!(values)));
+    console[level] = (...values) => host.log(level, nativeStringify(lineOf(values)));
   }
   for (const name of OTHER_CONSOLE_METHODS.split(' ')) console[name] = (...values) => load('console')[name]!(...values);
   return console;

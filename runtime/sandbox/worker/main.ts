@@ -4,7 +4,6 @@ import { MIN_MEMORY_MB } from '../../../api/limits.ts';
 import { Parking } from '../parking.ts';
 import { READY, type Batch, type Progress, type Task, type WorkerData } from '../protocol.ts';
 import { Pulse } from '../pulse.ts';
-import { collectLargeGarbage } from './garbage.ts';
 import { Replica } from './replica.ts';
 import { Runner } from './runner.ts';
 import type { Channel } from './script-host.ts';
@@ -40,7 +39,7 @@ async function drain(): Promise<void> {
       const startedAt = performance.now();
       port.postMessage(perform(task));
       pulse.end(current);
-      if (performance.now() - startedAt > HEAVY_TASK_MS) collectLargeGarbage(runner.engineBytes);
+      if (performance.now() - startedAt > HEAVY_TASK_MS) runner.collectGarbage();
     }
   }
 }

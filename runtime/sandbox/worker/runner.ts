@@ -4,12 +4,15 @@ import { AGAIN, FINISHED } from '../bridge.ts';
 import { Engine, type BaseImage } from '../engine/engine.ts';
 import type { Parking } from '../parking.ts';
 import type { End, Progress, ScriptTask } from '../protocol.ts';
+import { collectLargeGarbage } from './garbage.ts';
 import { failed, outcomeOfFinish, outcomeOfThrow } from './outcome.ts';
 import type { Replica } from './replica.ts';
 import { ScriptHost, type Channel } from './script-host.ts';
 
-/** Memory that an engine has touched is never given back, so one that held more than this is dropped. */
+/** Memory that an engine has touched is never given back, so one that held more than this is kept only briefly. */
 const LARGE_RUN_BYTES = MIN_MEMORY_MB * MIB;
+/** Long enough for the script's next slices, which would each have to touch as much afresh. */
+const KEEP_LARGE_MS = 2000;
 const MAX_ENGINES = 3;
 
 /** Runs slices of scripts, one at a time, on an engine for each memory limit in use. */
@@ -18,6 +21,8 @@ export class Runner {
   readonly #parking: Parking;
   readonly #replica: Replica;
   readonly #engines = new Map<number, Engine>();
+  /** The one engine that has had a large run. */
+  #large?: { memoryMb: number; timer: NodeJS.Timeout };
 
   constructor(base: BaseImage, parking: Parking, replica: Replica) {
     this.#base = base;
@@ -25,8 +30,9 @@ export class Runner {
     this.#replica = replica;
   }
 
-  get engineBytes(): number {
-    return [...this.#engines.keys()].reduce((sum, memoryMb) => sum + memoryMb * MIB, 0);
+  /** For after a task that may have left much behind. */
+  collectGarbage(): void {
+    collectLargeGarbage([...this.#engines.keys()].reduce((sum, memoryMb) => sum + memoryMb * MIB, 0));
   }
 
   isPrepared(memoryMb: number): boolean {
@@ -44,15 +50,28 @@ export class Runner {
     const host = new ScriptHost(task, this.#replica, channel);
     engine.driver = host;
     let end: End;
-    let reusable = false;
     try {
       end = this.#slice(engine, host, task);
-      reusable = engine.heap.imageBytes <= LARGE_RUN_BYTES;
+      if (engine.heap.imageBytes > LARGE_RUN_BYTES) this.#keepBriefly(task.limits.memoryMb);
     } catch (error) {
       end = outcomeOfThrow(error, engine.heap, task);
+      this.#engines.delete(task.limits.memoryMb);
     }
-    if (!reusable) this.#engines.delete(task.limits.memoryMb);
     return [host.takeEvents(), end];
+  }
+
+  #keepBriefly(memoryMb: number): void {
+    if (this.#large?.memoryMb === memoryMb) return;
+    this.#dropLarge();
+    this.#large = { memoryMb, timer: setTimeout(() => this.#dropLarge(), KEEP_LARGE_MS).unref() };
+  }
+
+  #dropLarge(): void {
+    if (!this.#large) return;
+    clearTimeout(this.#large.timer);
+    this.#engines.delete(this.#large.memoryMb);
+    this.#large = undefined;
+    this.collectGarbage();
   }
 
   #slice(engine: Engine, host: ScriptHost, task: ScriptTask): End {
