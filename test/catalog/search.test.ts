@@ -74,7 +74,7 @@ test('pages hold whole declarations in about 8 kB, and together every match once
     }
     assert.deepEqual([seen.length, new Set(seen).size], [70, 70]);
   }
-  assert.match(await discovery.searchPage(view, 'a', { query: 'row', offset: 70 }), /only 70 matches/);
+  assert.match(await discovery.searchPage(view, 'a', { query: 'row', offset: 70 }), /matches end at 70/);
 });
 
 test('a search that finds nothing says what to try', async () => {

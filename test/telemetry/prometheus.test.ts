@@ -33,6 +33,8 @@ const SCRIPTS = [
   'const = 1',
 ];
 
+const inDefault = (object) => ({ ...object, metadata: { ...object.metadata, namespace: 'default' } });
+
 async function startOperator(scope, api) {
   const port = await freePort();
   const child = spawn(findProgram('node24'), [CLI, 'operator', `--admin-port=${port}`, '--log-level=error'], {
@@ -86,7 +88,7 @@ describe(
         b: replicas[1].adminUrl,
         operator: operatorUrl,
       });
-      for (const object of resources) await api.create(object);
+      for (const object of resources) await api.create(inDefault(object));
     });
 
     async function load() {
