@@ -11,8 +11,9 @@ import { figure, printTable } from './support/table.ts';
 const TOTAL = Number(process.argv[2] ?? 200_000);
 const LANES = 32;
 const CALLERS = ['ada', 'bea', 'cyd', 'dot'].map((name) => `caller-${name}`);
+/** The edits come round again, since the compiler keeps up to 1,024 modules, which would look like a leak. */
 const policy = (edit: number): string =>
-  `package mcp.tools\n\nallow if not input.tool in {"forbidden", "edit-${edit}"}\n`;
+  `package mcp.tools\n\nallow if not input.tool in {"forbidden", "edit-${edit % 5}"}\n`;
 const keyOf = (caller: string): string => `${caller}-0123456789abcdef0123456789abcdef`;
 
 mkdirSync(join(scratch, 'keys'));
