@@ -4,7 +4,7 @@ import { claimAt, type Caller } from './caller.ts';
 import type { UpstreamConfig } from './snapshot.ts';
 
 /** What an upstream is told of a caller, and so what tells its users apart. */
-export interface Acting {
+export interface ForwardedIdentity {
   /** The `fromCaller` of each of its headers. */
   sources: string[];
   /** It gets a token that was made from the caller's own, and can do no more than that one. */
@@ -14,20 +14,24 @@ export interface Acting {
 const CLAIMS = 'claims.';
 
 /** On the main thread, a caller is one object for as long as its token lives. */
-const principals = new WeakMap<Acting, WeakMap<Caller, string>>();
+const principals = new WeakMap<ForwardedIdentity, WeakMap<Caller, string>>();
 
 /** Undefined for an upstream to which all callers are one. */
-export function actingOf({ fromCaller, tokenExchange, perUser }: UpstreamConfig): Acting | undefined {
+export function forwardedIdentityOf({
+  fromCaller,
+  tokenExchange,
+  perUser,
+}: UpstreamConfig): ForwardedIdentity | undefined {
   if (!fromCaller && !tokenExchange && !perUser) return undefined;
   return { sources: Object.values(fromCaller ?? {}), byToken: tokenExchange === true };
 }
 
 /** Callers with the same principal look the same to the upstream. Only they share a token, a session or a list of tools. */
-export function principalOf(acting: Acting, caller: Caller): string {
-  const { sources, byToken } = acting;
+export function principalOf(forwarded: ForwardedIdentity, caller: Caller): string {
+  const { sources, byToken } = forwarded;
   if (!byToken && sources.every((source) => source === 'subject')) return caller.subject;
-  let known = principals.get(acting);
-  if (!known) principals.set(acting, (known = new WeakMap()));
+  let known = principals.get(forwarded);
+  if (!known) principals.set(forwarded, (known = new WeakMap()));
   let principal = known.get(caller);
   if (principal === undefined) {
     const told = [byToken && caller.claims, ...sources.map((source) => valueFrom(caller, source))];

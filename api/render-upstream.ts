@@ -39,7 +39,7 @@ export function renderUpstream(
     description: spec.description,
     endpoint: { transport: spec.transport, url: spec.url },
     headers: plain,
-    ...actingFields(spec),
+    ...identityFields(spec),
     caBundle: spec.caBundle,
     timeoutMs: spec.timeout === undefined ? undefined : parseDuration(spec.timeout),
     tools: spec.tools?.length ? spec.tools.map(toolRuleOf) : undefined,
@@ -60,7 +60,7 @@ export function renderUpstream(
 }
 
 /** Each is absent unless it is used, so that an older pod can still read the other upstreams. */
-function actingFields({
+function identityFields({
   auth,
   headers,
 }: UpstreamSpec): Pick<UpstreamConfig, 'fromCaller' | 'tokenExchange' | 'perUser'> {

@@ -89,7 +89,10 @@ async function listServers({ file, policy, mcpServer, mcpConfig, namespace }: Ch
 
 function unreachable(servers: ServerEntry[]): string[] {
   return servers
-    .filter(({ unavailable, acting }) => !acting && unavailable !== undefined && unavailable !== SUSPENDED)
+    .filter(
+      ({ unavailable, forwardedIdentity }) =>
+        !forwardedIdentity && unavailable !== undefined && unavailable !== SUSPENDED,
+    )
     .map(({ alias, unavailable }) => `warning: McpUpstream ${alias}: its tools are not known: ${unavailable}`);
 }
 

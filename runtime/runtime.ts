@@ -98,9 +98,9 @@ export async function startRuntime(source: ConfigSource, options: RuntimeOptions
   const inventory: Inventory = new Inventory(upstreams, { ...options, hasStore: store.exists });
   const gauges = (): Gauges => ({ ...executions.load(), ...inventory.status() });
   const telemetry = await createTelemetry({ gauges, policies: inventory, store, audit, env, log });
-  inventory.on('server', ({ alias, tools, acting }) => {
+  inventory.on('server', ({ alias, tools, forwardedIdentity }) => {
     const names = tools.map(({ name }) => name);
-    if (!acting) telemetry.forgetTools(alias, names);
+    if (!forwardedIdentity) telemetry.forgetTools(alias, names);
   });
   inventory.on('removed', (alias) => telemetry.forgetServer(alias));
 

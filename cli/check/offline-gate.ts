@@ -21,7 +21,9 @@ export class OfflineGate {
 
   constructor(snapshot: Snapshot, servers?: ServerEntry[]) {
     this.snapshot = snapshot;
-    this.servers = servers && new Map(servers.filter(({ acting }) => !acting).map((entry) => [entry.alias, entry]));
+    this.servers =
+      servers &&
+      new Map(servers.filter(({ forwardedIdentity }) => !forwardedIdentity).map((entry) => [entry.alias, entry]));
     const catalog: Pick<Catalog, 'view'> = { view: (visibility) => this.#catalog.view(visibility) };
     this.#judge = new Judge(
       catalog,

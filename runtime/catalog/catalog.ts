@@ -5,7 +5,7 @@ import type { Caller } from '../../api/caller.ts';
 import type { ErrorCode, Failure } from '../../api/failure.ts';
 import { isRead, markedCall } from './effect.ts';
 import type { Offering } from '../../api/operations.ts';
-import type { Acting } from '../../api/principal.ts';
+import type { ForwardedIdentity } from '../../api/principal.ts';
 import { Names } from './names.ts';
 import { member, quote } from './syntax.ts';
 import { UserEntries, type UserEntry } from './user-entries.ts';
@@ -51,7 +51,7 @@ export interface ServerEntry {
   /** Set where that is for want of this user's credential. `url` is where they can connect an account. */
   refusal?: { code: ErrorCode; url?: string };
   /** Set where each user has an entry of their own. This one then has no tools, and is seen until theirs is there. */
-  acting?: Acting;
+  forwardedIdentity?: ForwardedIdentity;
 }
 
 export interface ServerTool {
@@ -70,7 +70,7 @@ export class Catalog {
 
   set(entry: ServerEntry): void {
     this.#entries.set(entry.alias, entry);
-    this.#changed(entry.alias, entry.acting);
+    this.#changed(entry.alias, entry.forwardedIdentity);
   }
 
   delete(alias: string): void {
@@ -88,7 +88,7 @@ export class Catalog {
 
   digestOf(server: string, tool: string, caller: Caller): string | undefined {
     const entry = this.#entries.get(server);
-    return (entry?.acting ? this.users.of(caller)?.byAlias.get(server) : entry)?.digests?.get(tool);
+    return (entry?.forwardedIdentity ? this.users.of(caller)?.byAlias.get(server) : entry)?.digests?.get(tool);
   }
 
   /** All that there is, hidden or not. */
@@ -107,8 +107,8 @@ export class Catalog {
     return view;
   }
 
-  #changed(alias: string, acting: Acting | undefined): void {
-    this.users.declare(alias, acting);
+  #changed(alias: string, forwardedIdentity: ForwardedIdentity | undefined): void {
+    this.users.declare(alias, forwardedIdentity);
     this.#views.clear();
     this.#userViews?.clear();
   }
@@ -167,7 +167,7 @@ export class View {
   /** Why a server that acts as each user has listed nothing for this one. An empty list would hide that from them. */
   refusalOf(server: string): Failure | undefined {
     const entry = this.#servers.find(server, false);
-    const isOwn = entry && (entry.acting !== undefined || 'id' in entry);
+    const isOwn = entry && (entry.forwardedIdentity !== undefined || 'id' in entry);
     return isOwn && entry.unavailable !== undefined && entry.tools.length === 0 ? unavailableServer(entry) : undefined;
   }
 

@@ -1,5 +1,5 @@
 import type { Caller } from '../../api/caller.ts';
-import { principalOf, type Acting } from '../../api/principal.ts';
+import { principalOf, type ForwardedIdentity } from '../../api/principal.ts';
 import type { ServerEntry } from './catalog.ts';
 
 /** A server as some of its users have it. All who have the same share one object. */
@@ -16,7 +16,7 @@ export interface OwnEntries {
 
 /** What each user has of the servers that act as their caller. */
 export class UserEntries {
-  readonly #servers = new Map<string, { acting: Acting; byPrincipal: Map<string, UserEntry> }>();
+  readonly #servers = new Map<string, { forwardedIdentity: ForwardedIdentity; byPrincipal: Map<string, UserEntry> }>();
   readonly #holders = new Map<UserEntry, number>();
   /** A script's calls come in runs. */
   #last: { caller: Caller; own: OwnEntries | undefined } | undefined;
@@ -35,11 +35,11 @@ export class UserEntries {
     return this.#holders.has(entry as UserEntry);
   }
 
-  /** Without `acting`, the server is gone or is the same for all. */
-  declare(alias: string, acting: Acting | undefined): void {
+  /** Without `forwardedIdentity`, the server is gone or is the same for all. */
+  declare(alias: string, forwardedIdentity: ForwardedIdentity | undefined): void {
     const byPrincipal = this.#servers.get(alias)?.byPrincipal ?? new Map<string, UserEntry>();
-    if (!acting) for (const principal of byPrincipal.keys()) this.set(alias, principal, undefined);
-    if (acting) this.#servers.set(alias, { acting, byPrincipal });
+    if (!forwardedIdentity) for (const principal of byPrincipal.keys()) this.set(alias, principal, undefined);
+    if (forwardedIdentity) this.#servers.set(alias, { forwardedIdentity, byPrincipal });
     else this.#servers.delete(alias);
     this.#last = undefined;
   }
@@ -68,8 +68,8 @@ export class UserEntries {
     if (this.#holders.size === 0) return undefined;
     if (this.#last?.caller === caller) return this.#last.own;
     let own: OwnEntries | undefined;
-    for (const [alias, { acting, byPrincipal }] of this.#servers) {
-      const entry = byPrincipal.size > 0 && byPrincipal.get(principalOf(acting, caller));
+    for (const [alias, { forwardedIdentity, byPrincipal }] of this.#servers) {
+      const entry = byPrincipal.size > 0 && byPrincipal.get(principalOf(forwardedIdentity, caller));
       if (!entry) continue;
       own ??= { key: '', byAlias: new Map() };
       own.key += `${entry.id} `;

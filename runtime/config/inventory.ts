@@ -13,7 +13,7 @@ import type { Offer } from './offered-tools.ts';
 import { entryOf, STILL_CONNECTING } from './server-entry.ts';
 import type { UserListing } from './user-tools.ts';
 import type { Via } from '../gate/coverage.ts';
-import { actingOf } from '../../api/principal.ts';
+import { forwardedIdentityOf } from '../../api/principal.ts';
 import { ServerTools } from './server-tools.ts';
 import { Rules, type Access } from '../gate/access.ts';
 import { policyStatuses, storeNote } from '../gate/policy-status.ts';
@@ -96,8 +96,8 @@ export class Inventory extends EventEmitter<InventoryEvents> {
     this.#tools.set(alias, serverTools);
     serverTools.update(upstream);
     const entry = entryOf(upstream, serverTools.offer);
-    const acting = actingOf(upstream.config);
-    if (acting) entry.acting = acting;
+    const forwardedIdentity = forwardedIdentityOf(upstream.config);
+    if (forwardedIdentity) entry.forwardedIdentity = forwardedIdentity;
     // Its status may quote what it said to one of its users, and every other user sees this entry at first.
     if (upstream.status.users !== undefined)
       Object.assign(entry, { unavailable: STILL_CONNECTING, mayQuote: undefined });

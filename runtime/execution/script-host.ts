@@ -3,8 +3,8 @@ import { markBigIntegers, stringifyJson } from '../../base/json.ts';
 import { KIB, MIB } from '../../base/units.ts';
 import { MARKS, Trace } from '../journal/trace.ts';
 import type { Driver } from '../sandbox/engine/engine.ts';
-import type { DoorAnswer, DoorFailure } from '../sandbox/guest/bridge.ts';
-import { openDoor } from '../sandbox/services/library.ts';
+import type { LibraryAnswer, LibraryFailure } from '../sandbox/guest/bridge.ts';
+import { callLibrary } from '../sandbox/services/library.ts';
 import { LookupRefused, LOOKUPS } from '../sandbox/services/lookups.ts';
 import { RANDOM_SERVICES } from '../sandbox/services/random.ts';
 import { SERVICES } from '../sandbox/services/services.ts';
@@ -180,11 +180,11 @@ export class ScriptHost implements Driver, SliceScope {
     return SERVICES[service]!(...args);
   }
 
-  door(name: string, input: string | Buffer, optionsJson: string): DoorAnswer {
-    return openDoor(name, input, optionsJson, this.input.limits.memoryMb * MIB);
+  library(name: string, input: string | Buffer, optionsJson: string): LibraryAnswer {
+    return callLibrary(name, input, optionsJson, this.input.limits.memoryMb * MIB);
   }
 
-  noRoom(neededBytes: number): DoorFailure {
+  noRoom(neededBytes: number): LibraryFailure {
     return { name: 'RangeError', code: 'too_large', message: libraryTooLarge(this.input.limits, neededBytes).message };
   }
 

@@ -11,7 +11,7 @@ import {
 import { type CompiledRego } from '../../api/rego/outline.ts';
 import { TRAITS, type Offering, type Read } from '../../api/operations.ts';
 import { isSelector, labeller, toolMatcher, type ToolFacts } from '../../api/tool-patterns.ts';
-import { TermSheet } from './terms.ts';
+import { PolicyTerms } from './terms.ts';
 import { kindsOf } from './tool-names.ts';
 import { uriMatcher } from './uri.ts';
 
@@ -34,7 +34,7 @@ export class Coverage {
   /** The first policy that denies `*`. */
   readonly cutOffBy?: string;
   /** Absent if no policy has an approval, a quota or a mask. */
-  readonly terms?: TermSheet;
+  readonly terms?: PolicyTerms;
   /** By name, each policy in audit mode as if it were enforced alone. */
   readonly audited: Map<string, Coverage>;
   /** The first of those that reads the caller's labels. */
@@ -55,7 +55,7 @@ export class Coverage {
     this.auditsLabels = audited.find(readsCallerLabels)?.name;
     this.regos = policies.flatMap(({ name, rego }) => (rego ? { name, ...rego } : []));
     this.invalid = policies.find(({ invalid }) => invalid !== undefined);
-    this.terms = TermSheet.of(policies);
+    this.terms = PolicyTerms.of(policies);
     this.#labelsOf = labeller(upstream);
     this.#grants = listsOf(policies, grantsOf, toolMatcher);
     this.#denials = listsOf(policies, ({ deny }) => deny, toolMatcher);

@@ -12,15 +12,15 @@ interface Clause<Term> {
   term: Term;
 }
 
-export class TermSheet {
+export class PolicyTerms {
   readonly #approvals: Array<Clause<Approval & { policy: string }>>;
   readonly #quotas: Array<Clause<Quota>>;
   readonly #masks: Array<Clause<Mask>>;
 
   /** Undefined if they set no terms. */
-  static of(policies: PolicyConfig[]): TermSheet | undefined {
+  static of(policies: PolicyConfig[]): PolicyTerms | undefined {
     return policies.some(({ approval, quotas, mask }) => approval ?? quotas ?? mask)
-      ? new TermSheet(policies)
+      ? new PolicyTerms(policies)
       : undefined;
   }
 

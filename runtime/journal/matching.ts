@@ -3,7 +3,7 @@ import type { Recalled } from '../calls/recalled.ts';
 import { recalledFrom } from './answer.ts';
 import { keyOf, maskDigestOf, toolKeyOf, type Identity } from './part.ts';
 import { fateOf, hasRun, type Entry, type Recording } from './recording.ts';
-import { named, Repeats, type Conflict, type Course, type Resumed } from './repeats.ts';
+import { named, Repeats, type Conflict, type ValueSources, type Resumed } from './repeats.ts';
 
 const MAX_NAMED = 5;
 
@@ -32,7 +32,7 @@ export class Matching {
   /** Unset until it is asked for. */
   #firstResent?: number;
 
-  constructor(recording: Recording, isAfterPause: boolean, taken: number[], script: Resumed, course: Course) {
+  constructor(recording: Recording, isAfterPause: boolean, taken: number[], script: Resumed, sources: ValueSources) {
     this.#recording = recording;
     this.#isAfterPause = isAfterPause;
     this.#taken = taken;
@@ -41,7 +41,7 @@ export class Matching {
       untaken: (list) => this.#untaken(list),
       firstResent: () =>
         (this.#firstResent ??= recording.failures.find((entry) => this.isTaken(entry))?.number ?? Infinity),
-      course,
+      sources,
     });
   }
 

@@ -31,7 +31,7 @@ export interface Resumed {
 }
 
 /** What the script's values have come from so far. */
-export interface Course {
+export interface ValueSources {
   /** The step whose readings its clock gives. */
   clock: { step: number };
   /** The number of the latest entry that it has read from. A read that is sent comes after them all. */
@@ -44,7 +44,7 @@ export interface Position {
   untaken(list: Entry[] | undefined): Iterable<Entry>;
   /** The number of the first failed call that it has sent again. */
   firstResent(): number;
-  course: Course;
+  sources: ValueSources;
 }
 
 /** The script must be stopped before it makes this call. */
@@ -140,13 +140,14 @@ export class Repeats {
     if (this.#script.hasDrawn()) return `random values may have moved. ${DRAW_AS_MANY}`;
     if (entry.followsResent || this.#position.firstResent() < entry.number)
       return 'a call that had failed before it has been sent again.';
-    if (this.#position.course.newestRead > entry.number) return 'the script has read what that write may have changed.';
+    if (this.#position.sources.newestRead > entry.number)
+      return 'the script has read what that write may have changed.';
     return this.#mayHaveOtherTime(entry) ? 'the time that the script reads may have moved.' : undefined;
   }
 
   #mayHaveOtherTime({ askedIn }: Entry): boolean {
     const { readings } = this.#recording.steps[askedIn]!;
-    return readings !== undefined && (readings.length > 1 || askedIn !== this.#position.course.clock.step);
+    return readings !== undefined && (readings.length > 1 || askedIn !== this.#position.sources.clock.step);
   }
 
   /** A loop that tries again after any error would send a write that may have run. */

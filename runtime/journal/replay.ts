@@ -7,7 +7,7 @@ import type { ScriptValue } from '../catalog/script-value.ts';
 import { answerOf, type Wanted } from './answer.ts';
 import { Matching, type Attempt, type Match } from './matching.ts';
 import type { Entry, Recording, Step } from './recording.ts';
-import type { Course, Resumed } from './repeats.ts';
+import type { ValueSources, Resumed } from './repeats.ts';
 import { MARKS, type Trace } from './trace.ts';
 
 /** An edit may read the clock this often more in a step, and find it standing. One that waits on it must see it move. */
@@ -22,7 +22,7 @@ interface Waiting {
 }
 
 /** How far a replay has come. It travels with the script, as JSON. */
-export interface Progress extends Course {
+export interface Progress extends ValueSources {
   taken: number[];
   waiting: Waiting[];
   /** How many calls are really under way. */

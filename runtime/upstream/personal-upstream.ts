@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Tool } from '@modelcontextprotocol/client';
 import type { Caller } from '../../api/caller.ts';
 import type { UpstreamStatus } from '../../api/pod-status.ts';
-import { actingOf, principalOf, type Acting } from '../../api/principal.ts';
+import { forwardedIdentityOf, principalOf, type ForwardedIdentity } from '../../api/principal.ts';
 import type { Credential, RemoteEndpoint, UpstreamConfig } from '../../api/snapshot.ts';
 import { Repeater } from '../../base/repeater.ts';
 import type { Store } from '../store/store.ts';
@@ -38,7 +38,7 @@ export class PersonalUpstream {
   upstream!: Upstream;
   readonly firstAttempt: Promise<void>;
   readonly #context: PersonalContext;
-  readonly #acting: Acting;
+  readonly #forwardedIdentity: ForwardedIdentity;
   readonly #commons: Commons;
   readonly #users = new UserTable((principal) => this.#context.onUserChange(principal));
   /** The lists that room has been made for. */
@@ -53,7 +53,7 @@ export class PersonalUpstream {
     const redactor = new Redactor();
     const remote = new Remote((config.endpoint as RemoteEndpoint).url, context, redactor);
     this.#context = context;
-    this.#acting = actingOf(config)!;
+    this.#forwardedIdentity = forwardedIdentityOf(config)!;
     this.#commons = {
       config,
       context,
@@ -172,7 +172,7 @@ export class PersonalUpstream {
   }
 
   #userFor(caller: Caller): User | undefined {
-    const principal = principalOf(this.#acting, caller);
+    const principal = principalOf(this.#forwardedIdentity, caller);
     const known = this.#users.get(principal);
     if (known || this.#retired) return known;
     const user: User = new User(caller, this.#commons, () => this.#onUserChange(principal, user));

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from '../../base/log.ts';
 import type { Pacer } from '../../base/pacer.ts';
 import type { Caller } from '../../api/caller.ts';
-import { actingOf, principalOf } from '../../api/principal.ts';
+import { forwardedIdentityOf, principalOf } from '../../api/principal.ts';
 import type { Config, Credential, RemoteEndpoint, UpstreamConfig } from '../../api/snapshot.ts';
 import type { SharedBudget } from '../../base/shared-budget.ts';
 import type { Chores } from '../../base/chore.ts';
@@ -51,7 +51,7 @@ type Entry = Dialled | { upstream: Upstream };
 const NO_EXCHANGE: ExchangeRule = () =>
   Promise.reject(new Error('callers have no tokens here that could be exchanged'));
 
-/** Every configured upstream. This is the only door to them. */
+/** Every configured upstream. Nothing reaches one except through this class. */
 export class Upstreams {
   readonly #options: Options;
   readonly #retiring = new Map<Dialled, Promise<unknown>>();
@@ -100,8 +100,8 @@ export class Upstreams {
   async asSeenBy(name: string, caller: Caller): Promise<Upstream | undefined> {
     await this.prepare(name, caller);
     const upstream = this.get(name);
-    const acting = upstream && actingOf(upstream.config);
-    return acting ? this.ofUser(name, principalOf(acting, caller)) : upstream;
+    const forwardedIdentity = upstream && forwardedIdentityOf(upstream.config);
+    return forwardedIdentity ? this.ofUser(name, principalOf(forwardedIdentity, caller)) : upstream;
   }
 
   /** Has a caller's own tools listed, if that is due. It gives a promise only if there is a wait, which is short. */
@@ -155,7 +155,7 @@ export class Upstreams {
     const wasChallenged =
       entry instanceof PersonalUpstream && isDeepStrictEqual(entry.upstream.config.endpoint, endpoint);
     if (perUser && wasChallenged) config = { ...config, perUser };
-    if (actingOf(config)) {
+    if (forwardedIdentityOf(config)) {
       const keepsUsers = entry instanceof PersonalUpstream && entry.canKeepUsers(config, credential);
       if (!keepsUsers) return new PersonalUpstream(config, credential, this.#contextFor(config));
       entry.update(config, credential);

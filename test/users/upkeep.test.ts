@@ -111,7 +111,7 @@ test("users with the same tools share a view, which another's coming leaves alon
     const tools = toolsOf(user);
     return { id, alias: 'up', tools, digests: new Map(tools.map((tool) => [tool.name, JSON.stringify(tool)])) };
   };
-  catalog.set({ alias: 'up', tools: [], acting: { sources: [], byToken: false } });
+  catalog.set({ alias: 'up', tools: [], forwardedIdentity: { sources: [], byToken: false } });
   const adas = entry(1, 'ada');
   for (const name of ['ada', 'twin']) catalog.setForUser('up', name, adas);
   const view = viewOf('ada');

@@ -3,7 +3,7 @@ import type { Failure } from '../../../api/failure.ts';
 import type { Chore } from '../../../base/chore.ts';
 import type { Catalog, View } from '../catalog.ts';
 import { LEARN, type Shapes } from '../shapes/learning.ts';
-import { listing, search, searchPage, type Outlook } from './pages.ts';
+import { listing, search, searchPage, type VisibleTools } from './pages.ts';
 import type { ScriptSearch, SearchRequest } from './request.ts';
 
 /** What these chores need of a worker. */
@@ -19,28 +19,28 @@ export interface Viewer {
 
 type Input<More> = Viewer & { shapes: Shapes } & More;
 
-function outlookOf({ caller, servers, shapes }: Input<unknown>, { replica }: CatalogContext): Outlook {
+function visibleTools({ caller, servers, shapes }: Input<unknown>, { replica }: CatalogContext): VisibleTools {
   const view = replica.view(caller, 'script', servers);
   return { catalog: replica.catalog, view, shapes };
 }
 
 export const SEARCH_PAGE: Chore<Input<{ request: SearchRequest }>, string | Failure, CatalogContext> = {
   name: 'search for a page',
-  run: (input, context) => searchPage(outlookOf(input, context), input.request),
+  run: (input, context) => searchPage(visibleTools(input, context), input.request),
 };
 
 /** Gives the hits, or their page, as JSON. */
 export const SEARCH: Chore<Input<{ request: ScriptSearch }>, string | Failure, CatalogContext> = {
   name: 'search for a script',
   async run(input, context) {
-    const found = await (input.request.text ? searchPage : search)(outlookOf(input, context), input.request);
+    const found = await (input.request.text ? searchPage : search)(visibleTools(input, context), input.request);
     return typeof found === 'string' || Array.isArray(found) ? JSON.stringify(found) : found;
   },
 };
 
 export const LISTING: Chore<Input<{ budgetBytes: number }>, string, CatalogContext> = {
   name: 'list declarations',
-  run: (input, context) => listing(outlookOf(input, context), input.budgetBytes),
+  run: (input, context) => listing(visibleTools(input, context), input.budgetBytes),
 };
 
 export const DISCOVERY_CHORES = [SEARCH_PAGE, SEARCH, LISTING, LEARN];

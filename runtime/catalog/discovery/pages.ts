@@ -29,7 +29,7 @@ const LISTINGS = [
 ];
 
 /** What one caller can see, and has learned of the tools' results. */
-export interface Outlook {
+export interface VisibleTools {
   catalog: Catalog;
   view: View;
   shapes: Shapes;
@@ -46,50 +46,50 @@ interface SearchResult {
 const indexes = new WeakMap<Catalog, ToolIndex>();
 
 /** The text of `search_tools`: declarations of the best hits, a line for each other, and how to get the next page. */
-export async function searchPage(outlook: Outlook, request: SearchRequest): Promise<string | Failure> {
+export async function searchPage(visible: VisibleTools, request: SearchRequest): Promise<string | Failure> {
   const { query, names, server, limit = defaultLimit(query), offset = 0 } = request;
-  if (names?.length) return namedPage(outlook, names, request);
-  const found = await find(outlook, query, offset + Math.max(1, limit), server);
+  if (names?.length) return namedPage(visible, names, request);
+  const found = await find(visible, query, offset + Math.max(1, limit), server);
   if ('code' in found) return found;
   const { hits, total } = found;
-  if (total === 0) return noMatch(outlook.view);
+  if (total === 0) return noMatch(visible.view);
   if (offset >= total) return `// The matches end at ${total}. Use a lower offset.`;
 
-  const declarations = offset === 0 ? leadingDeclarations(found, outlook.shapes) : [];
+  const declarations = offset === 0 ? leadingDeclarations(found, visible.shapes) : [];
   const lines = linesOf(hits.slice(offset + declarations.length), declarations, PAGE_BYTES);
   const end = offset + declarations.length + lines.length;
   const more = end < total ? ` For more, search again with offset: ${end}.` : '';
-  const toConnect = offset === 0 && !server ? connectionNotes(outlook.view.servers()) : [];
+  const toConnect = offset === 0 && !server ? connectionNotes(visible.view.servers()) : [];
   return pageOf(declarations, lines, [`Tools ${offset + 1}-${end} of ${total}.${more}`, ...toConnect]);
 }
 
 /** `mcp.search` in a script. A wrong name fails, since a script would take the nearest tool for the one that it named. */
-export async function search(outlook: Outlook, request: SearchRequest): Promise<SearchResult[] | Failure> {
+export async function search(visible: VisibleTools, request: SearchRequest): Promise<SearchResult[] | Failure> {
   const { query, names, server, limit = defaultLimit(query), offset = 0 } = request;
   const resultOf = (hit: ServerTool): SearchResult => ({
     server: hit.server,
     name: hit.tool.name,
     description: descriptionOf(hit.tool),
-    signature: signature(hit.server, hit.tool, { inferred: inferredSchema(outlook.shapes, hit) }),
+    signature: signature(hit.server, hit.tool, { inferred: inferredSchema(visible.shapes, hit) }),
     effect: effectOf(hit.tool),
   });
   if (names?.length) {
-    const { hits, misses } = namedTools(outlook.view, names, server);
+    const { hits, misses } = namedTools(visible.view, names, server);
     if (misses.length > 0) {
-      return { code: 'unknown_tool', message: [...misses, ...connectionNotes(outlook.view.servers())].join(' ') };
+      return { code: 'unknown_tool', message: [...misses, ...connectionNotes(visible.view.servers())].join(' ') };
     }
     return hits.slice(0, MAX_SCRIPT_LIMIT).map(resultOf);
   }
-  const found = await find(outlook, query, offset + Math.min(limit, MAX_SCRIPT_LIMIT), server);
+  const found = await find(visible, query, offset + Math.min(limit, MAX_SCRIPT_LIMIT), server);
   if ('code' in found) return found;
   // An empty list has no place to say that the tool may be on a server that is not connected yet.
-  const unconnected = found.total === 0 && !server && outlook.view.servers().find(({ refusal }) => refusal?.url);
-  if (unconnected) return { code: 'connection_required', message: noMatch(outlook.view).replaceAll(/^\/\/ /gm, '') };
+  const unconnected = found.total === 0 && !server && visible.view.servers().find(({ refusal }) => refusal?.url);
+  if (unconnected) return { code: 'connection_required', message: noMatch(visible.view).replaceAll(/^\/\/ /gm, '') };
   return found.hits.slice(offset).map(resultOf);
 }
 
 /** The part of a script tool's description that lists the tools. */
-export function listing({ view, shapes }: Outlook, budgetBytes: number): string {
+export function listing({ view, shapes }: VisibleTools, budgetBytes: number): string {
   const servers = view.servers();
   const hits = allTools(servers);
   const note = unlistedNote(servers);
@@ -105,19 +105,19 @@ export function listing({ view, shapes }: Outlook, budgetBytes: number): string 
 }
 
 /** A query beside the names adds only lines, since a model that fills in every argument did not mean to search. */
-async function namedPage(outlook: Outlook, names: string[], request: SearchRequest): Promise<string | Failure> {
+async function namedPage(visible: VisibleTools, names: string[], request: SearchRequest): Promise<string | Failure> {
   const { query, server, limit = DEFAULT_LIMIT } = request;
-  const { hits, misses } = namedTools(outlook.view, names, server);
-  const found = await find(outlook, query, query.trim() ? limit : 0, server);
+  const { hits, misses } = namedTools(visible.view, names, server);
+  const found = await find(visible, query, query.trim() ? limit : 0, server);
   if ('code' in found && hits.length === 0) return found;
   const others = 'code' in found ? [] : found.hits.filter(({ tool }) => !hits.some((hit) => hit.tool === tool));
 
-  const declarations = declarationsOf(hits, outlook.shapes, NAMED_BYTES, 1);
+  const declarations = declarationsOf(hits, visible.shapes, NAMED_BYTES, 1);
   const lines = linesOf([...hits.slice(declarations.length), ...others], declarations, NAMED_BYTES + PAGE_BYTES);
   const left = hits.length - declarations.length - lines.length;
-  const notes = misses.length > 0 ? [...misses, ...connectionNotes(outlook.view.servers())] : [];
+  const notes = misses.length > 0 ? [...misses, ...connectionNotes(visible.view.servers())] : [];
   if (left > 0) notes.push(`${left} more did not fit. Ask for fewer at once.`);
-  return pageOf(declarations, lines, notes) || noMatch(outlook.view);
+  return pageOf(declarations, lines, notes) || noMatch(visible.view);
 }
 
 /** The hits of a first page that are shown in full. */
@@ -131,7 +131,7 @@ function leadingDeclarations({ hits, steps }: Matches, shapes: Shapes): string[]
 }
 
 async function find(
-  { catalog, view }: Outlook,
+  { catalog, view }: VisibleTools,
   query: string,
   count: number,
   server?: string,

@@ -45,7 +45,7 @@ export class ToolIndex {
 
   /** Users' lists are indexed when one of them searches. What a server says of itself may be one user's, so it is left out. */
   #addUserEntry(entry: ServerEntry | undefined): void {
-    if (!entry || entry.acting || this.#userEntries.has(entry)) return;
+    if (!entry || entry.forwardedIdentity || this.#userEntries.has(entry)) return;
     const keys = entry.tools.map((tool) => {
       const digest = entry.digests!.get(tool.name)!;
       const key = digest + entry.alias;

@@ -42,7 +42,7 @@ function runPrelude(instance: Instance): Roots {
   const argv = instance.malloc(4 * MAX_ARGUMENTS);
   const context = new Context(instance, ffi.QTS_NewContext(runtime, 0), argv);
   const host = ffi.QTS_NewObject(context.pointer);
-  for (const [id, name] of [...HOST_FUNCTIONS, 'load', 'door', 'time'].entries()) {
+  for (const [id, name] of [...HOST_FUNCTIONS, 'load', 'library', 'time'].entries()) {
     ffi.QTS_SetProp(
       context.pointer,
       host,
@@ -78,8 +78,8 @@ function runPrelude(instance: Instance): Roots {
 /** What the library is given for a part of a `Uint8Array`, and for text of each width. */
 function libraryInputs(engine: Engine): string {
   const inputs: string[] = [];
-  const door: Driver['door'] = (_name, input) => ({ value: inputs.push(String(input)) });
-  engine.driver = { tick() {}, door } as Driver;
+  const library: Driver['library'] = (_name, input) => ({ value: inputs.push(String(input)) });
+  engine.driver = { tick() {}, library } as Driver;
   engine.reset();
   engine.start(`(async () => { ${LIBRARY_OBJECT}; Uint8Array.of(0, 97).subarray(1).toHex(); btoa("é"); btoa("€") })`);
   return inputs.join();

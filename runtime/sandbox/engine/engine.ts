@@ -4,8 +4,8 @@ import {
   HOST_FUNCTIONS,
   READINGS,
   SCRIPT_FILE,
-  type DoorAnswer,
-  type DoorFailure,
+  type LibraryAnswer,
+  type LibraryFailure,
   type Guest,
   type Host,
   type Reading,
@@ -44,14 +44,14 @@ export interface Driver extends Host {
   tick(): void;
   /** The time that `Date` gives, if that is not simply the real one. */
   now?(): number;
-  door(name: string, input: string | Buffer, optionsJson: string): DoorAnswer;
+  library(name: string, input: string | Buffer, optionsJson: string): LibraryAnswer;
   /** Why a result of the library, of about that size, is not given. */
-  noRoom(neededBytes: number): DoorFailure;
+  noRoom(neededBytes: number): LibraryFailure;
 }
 
 /** The numbers of the host functions that take or give more than text. */
 const LOAD_FUNCTION = HOST_FUNCTIONS.length;
-const DOOR_FUNCTION = LOAD_FUNCTION + 1;
+const LIBRARY_FUNCTION = LOAD_FUNCTION + 1;
 const TIME_FUNCTION = LOAD_FUNCTION + 2;
 
 /** Shorter text is read as quickly by the guest, and is never refused for its size. */
@@ -203,7 +203,7 @@ export class Engine {
     this.#checkMemory();
     const context = this.#context;
     const read = (index: number): string => (index < argc ? context.readString(argv + index * VALUE_BYTES) : '');
-    if (id === DOOR_FUNCTION) return this.#openDoor(argv);
+    if (id === LIBRARY_FUNCTION) return this.#callLibrary(argv);
     if (id === TIME_FUNCTION) return context.number(Date.now());
     if (id === LOAD_FUNCTION) return this.#load(read(0));
     const answer = this.driver[HOST_FUNCTIONS[id]!](read(0), read(1), read(2), read(3));
@@ -211,11 +211,11 @@ export class Engine {
   }
 
   /** Runs a function of the standard library, and gives its value or throws its failure into the guest. */
-  #openDoor(argv: number): number {
+  #callLibrary(argv: number): number {
     const [name, input, options] = [0, 1, 2].map((index) => textOrBytesAt(this.heap.bytes, argv + index * VALUE_BYTES));
-    const fail = (failure: DoorFailure): number => this.#context.throwing(JSON.stringify(failure));
+    const fail = (failure: LibraryFailure): number => this.#context.throwing(JSON.stringify(failure));
     if (input === undefined) return fail({ name: 'TypeError', message: 'The library takes text or bytes.' });
-    const answer = this.driver.door(String(name), input, String(options));
+    const answer = this.driver.library(String(name), input, String(options));
     if ('failure' in answer) return fail(answer.failure);
     if ('neededBytes' in answer) return fail(this.driver.noRoom(answer.neededBytes));
     const { value, heapBytes } =

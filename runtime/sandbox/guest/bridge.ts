@@ -61,9 +61,9 @@ export interface GuestFailure extends CallFailure {
 }
 
 /** What a function of the standard library gives: bytes or plain data, or the least memory that it lacked room for. */
-export type DoorAnswer = { value: unknown } | { neededBytes: number } | { failure: DoorFailure };
+export type LibraryAnswer = { value: unknown } | { neededBytes: number } | { failure: LibraryFailure };
 
-export interface DoorFailure {
+export interface LibraryFailure {
   name: string;
   message: string;
   code?: 'too_large';

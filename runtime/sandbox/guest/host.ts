@@ -4,8 +4,8 @@ import type { Host } from './bridge.ts';
 declare const HOST: Host & {
   /** Evaluates the bundle of `lazy/NAME.ts`, and gives its exports. */
   load(name: string): unknown;
-  /** Runs a function of the standard library. It throws a `DoorFailure`, as JSON. */
-  door(name: string, input: string | Uint8Array, optionsJson: string): unknown;
+  /** Runs a function of the standard library. It throws a `LibraryFailure`, as JSON. */
+  library(name: string, input: string | Uint8Array, optionsJson: string): unknown;
   /** The real time. `Date` gives a resumed script the times that it read before. */
   time(): number;
   /** The exports of the bundles that have been loaded. */

@@ -2,7 +2,7 @@
 import { createHash, createHmac, getHashes } from 'node:crypto';
 import type * as Zlib from 'node:zlib';
 import { ZLIB_METHODS } from '../guest/bridge.ts';
-import { load, type Door } from './door.ts';
+import { load, type LibraryFunction } from './library-function.ts';
 import { NoRoom } from './room.ts';
 
 /** Higher levels save little, and can take many times as long. */
@@ -14,7 +14,7 @@ interface Compression {
   level?: number;
 }
 
-export const BYTES_DOORS = {
+export const BYTES_FUNCTIONS = {
   /** With a key, which is in hex, it is an HMAC. */
   hash(data, { algorithm, key }: { algorithm: string; key?: string }) {
     const name = algorithm.toLowerCase().replace(/^sha-/, 'sha');
@@ -39,4 +39,4 @@ export const BYTES_DOORS = {
       throw new Error(`zlib.${method}Sync: ${message}.${advice}`, { cause: error });
     }
   },
-} satisfies Record<string, Door>;
+} satisfies Record<string, LibraryFunction>;

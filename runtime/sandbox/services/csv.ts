@@ -1,7 +1,7 @@
 import type * as Papa from 'papaparse';
 import { isRecord, parseJson, stringifyJson } from '../../../base/json.ts';
 import { KIB } from '../../../base/units.ts';
-import { load, textOf, type Door } from './door.ts';
+import { load, textOf, type LibraryFunction } from './library-function.ts';
 import type { Room } from './room.ts';
 
 interface Options {
@@ -129,7 +129,7 @@ function tableOf(rows: unknown, { columns, header }: Options, room: Room): unkno
   return header === false ? table : [names, ...table];
 }
 
-export const CSV_DOORS = {
+export const CSV_FUNCTIONS = {
   parseCsv(input, options: Options, room) {
     if (options.header !== false || options.columns) return parseObjects(textOf(input), options, room);
     const rows: string[][] = [];
@@ -147,4 +147,4 @@ export const CSV_DOORS = {
     const lines = table.map((row) => (row.length === 1 && !row[0] ? '""' : papa().unparse([row], { delimiter })));
     return lines.map((line) => `${line}\n`).join('');
   },
-} satisfies Record<string, Door>;
+} satisfies Record<string, LibraryFunction>;

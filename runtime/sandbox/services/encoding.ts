@@ -1,4 +1,4 @@
-import type { Door, Input } from './door.ts';
+import type { LibraryFunction, Input } from './library-function.ts';
 
 interface Decoding {
   encoding: string;
@@ -8,7 +8,7 @@ interface Decoding {
 
 const bytesOf = (input: Input): Buffer => (typeof input === 'string' ? Buffer.from(input) : input);
 
-export const ENCODING_DOORS = {
+export const ENCODING_FUNCTIONS = {
   encode: (text, encoding: BufferEncoding) => Buffer.from(String(text), encoding),
 
   byteLength: (text, encoding: BufferEncoding) => Buffer.byteLength(text, encoding),
@@ -42,4 +42,4 @@ export const ENCODING_DOORS = {
     if (text.length % 2 === 1 || /[^\da-f]/i.test(text)) throw new SyntaxError('The text is not pairs of hex digits.');
     return Buffer.from(text, 'hex');
   },
-} satisfies Record<string, Door>;
+} satisfies Record<string, LibraryFunction>;

@@ -1,7 +1,7 @@
 /** htmlparser2 ends an element whose end tag is left out only if nothing is open in it. This ends it as a browser does. */
 import type * as Dom from 'domhandler';
 import type * as Htmlparser from 'htmlparser2';
-import { load } from './door.ts';
+import { load } from './library-function.ts';
 import { checkDepth, type Room } from './room.ts';
 
 /** An element, an attribute or a reference begins at one of these. */

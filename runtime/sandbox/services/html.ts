@@ -1,7 +1,7 @@
 import type * as CssSelect from 'css-select';
 import type * as Dom from 'domhandler';
 import type * as Htmlparser from 'htmlparser2';
-import { load, textOf, type Door, type Input } from './door.ts';
+import { load, textOf, type LibraryFunction, type Input } from './library-function.ts';
 import { names, parseHtml } from './html-parser.ts';
 import { TooLarge, type Room } from './room.ts';
 
@@ -94,7 +94,7 @@ function gridOf(group: Dom.Element, room: Room): string[][] {
   return grid.map((row) => Array.from(row, (text: string | undefined) => text ?? ''));
 }
 
-export const HTML_DOORS = {
+export const HTML_FUNCTIONS = {
   selectHtml(input, selector: string, room) {
     if (selector.length > MAX_SELECTOR_LENGTH)
       throw new TooLarge(`A selector has at most ${MAX_SELECTOR_LENGTH} characters.`);
@@ -118,4 +118,4 @@ export const HTML_DOORS = {
     selectAll('table', documentOf(input, room)).map((table) =>
       partsIn(table.children, (name) => ROW_GROUPS.has(name)).flatMap((group) => gridOf(group, room)),
     ),
-} satisfies Record<string, Door>;
+} satisfies Record<string, LibraryFunction>;

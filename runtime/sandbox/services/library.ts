@@ -1,21 +1,21 @@
 /** The host's side of the standard library. */
-import type { DoorAnswer, DoorFailure } from '../guest/bridge.ts';
-import { BYTES_DOORS } from './bytes.ts';
-import { CSV_DOORS } from './csv.ts';
-import type { Door, Input } from './door.ts';
-import { ENCODING_DOORS } from './encoding.ts';
-import { HTML_DOORS } from './html.ts';
+import type { LibraryAnswer, LibraryFailure } from '../guest/bridge.ts';
+import { BYTES_FUNCTIONS } from './bytes.ts';
+import { CSV_FUNCTIONS } from './csv.ts';
+import type { LibraryFunction, Input } from './library-function.ts';
+import { ENCODING_FUNCTIONS } from './encoding.ts';
+import { HTML_FUNCTIONS } from './html.ts';
 import { checkDepth, NoRoom, Room, TooLarge } from './room.ts';
-import { XML_DOORS } from './xml.ts';
-import { YAML_DOORS } from './yaml.ts';
+import { XML_FUNCTIONS } from './xml.ts';
+import { YAML_FUNCTIONS } from './yaml.ts';
 
-const DOORS: Record<string, Door> = {
-  ...ENCODING_DOORS,
-  ...BYTES_DOORS,
-  ...CSV_DOORS,
-  ...YAML_DOORS,
-  ...XML_DOORS,
-  ...HTML_DOORS,
+const FUNCTIONS: Record<string, LibraryFunction> = {
+  ...ENCODING_FUNCTIONS,
+  ...BYTES_FUNCTIONS,
+  ...CSV_FUNCTIONS,
+  ...YAML_FUNCTIONS,
+  ...XML_FUNCTIONS,
+  ...HTML_FUNCTIONS,
 };
 
 /** The least that the engine takes for each. */
@@ -26,11 +26,11 @@ const OBJECT_BYTES = 40;
 const OPTION_CHARACTER_BYTES = 32;
 const MAX_MESSAGE_LENGTH = 500;
 
-export function openDoor(name: string, input: Input, optionsJson: string, memoryBytes: number): DoorAnswer {
+export function callLibrary(name: string, input: Input, optionsJson: string, memoryBytes: number): LibraryAnswer {
   const work = new Room(memoryBytes);
   try {
     work.take(optionsJson.length * OPTION_CHARACTER_BYTES);
-    const value = DOORS[name]!(input, JSON.parse(optionsJson) as never, work);
+    const value = FUNCTIONS[name]!(input, JSON.parse(optionsJson) as never, work);
     weigh(value, new Room(memoryBytes), 0);
     return { value };
   } catch (error) {
@@ -48,7 +48,7 @@ function weigh(value: unknown, room: Room, depth: number): void {
   for (const item of Array.isArray(value) ? value : Object.values(value)) weigh(item, room, depth + 1);
 }
 
-function failureOf(error: Error): DoorFailure {
+function failureOf(error: Error): LibraryFailure {
   const message = error.message.slice(0, MAX_MESSAGE_LENGTH);
   const isTooLarge = error instanceof TooLarge || /^(?:Maximum call stack|Invalid string length)/.test(message);
   return isTooLarge ? { name: 'RangeError', message, code: 'too_large' } : { name: error.name, message };

@@ -1,5 +1,5 @@
 import type * as Saxes from 'saxes';
-import { load, textOf, type Door } from './door.ts';
+import { load, textOf, type LibraryFunction } from './library-function.ts';
 import { checkDepth, type Room } from './room.ts';
 
 interface Element {
@@ -48,7 +48,7 @@ function addChild(parent: Element, name: string, value: unknown, alwaysArray: bo
   else parent.members.set(name, alwaysArray ? [value] : value);
 }
 
-export const XML_DOORS = {
+export const XML_FUNCTIONS = {
   parseXml(input, options: { arrays?: string[] }, room) {
     const text = textOf(input);
     // The parser refuses blank lines before the XML declaration.
@@ -79,4 +79,4 @@ export const XML_DOORS = {
     parser.write(text.slice(start)).close();
     return valueOf(open[0]!);
   },
-} satisfies Record<string, Door>;
+} satisfies Record<string, LibraryFunction>;

@@ -1,7 +1,7 @@
 import type * as Yaml from 'js-yaml';
 import { depthOf } from '../../../base/json-text.ts';
 import { parseJson } from '../../../base/json.ts';
-import { load, textOf, type Door, type Input } from './door.ts';
+import { load, textOf, type LibraryFunction, type Input } from './library-function.ts';
 import { checkDepth, MAX_DEPTH, TooLarge, type Room } from './room.ts';
 
 const yaml = (): typeof Yaml => load('js-yaml');
@@ -73,7 +73,7 @@ function documentsIn(input: Input, room: Room): unknown[] {
   }
 }
 
-export const YAML_DOORS = {
+export const YAML_FUNCTIONS = {
   parseAllYaml: (input, _, room) => documentsIn(input, room),
 
   parseYaml(input, _, room) {
@@ -90,4 +90,4 @@ export const YAML_DOORS = {
     room.takeForEach(/[,[{]|\\n/g, json, NODE_BYTES + 2 * depth);
     return yaml().dump(parseJson(json), { schema: (schemas ??= createSchemas()).writing, lineWidth: -1 });
   },
-} satisfies Record<string, Door>;
+} satisfies Record<string, LibraryFunction>;

@@ -1,5 +1,5 @@
 /** The methods of `Uint8Array` that the engine lacks. */
-import { through, wrongInput } from '../door.ts';
+import { callLibrary, wrongInput } from '../library-call.ts';
 
 interface Options {
   alphabet?: string;
@@ -13,7 +13,7 @@ function alphabetOf({ alphabet = 'base64' }: Options = {}): string {
 
 function bytesFrom(method: string, text: unknown, alphabet?: string): Uint8Array {
   if (typeof text !== 'string') throw wrongInput(`Uint8Array.${method}`, 'text', text);
-  return new Uint8Array(through<ArrayBuffer>(method, text, alphabet));
+  return new Uint8Array(callLibrary<ArrayBuffer>(method, text, alphabet));
 }
 
 export const fromBase64 = (text: unknown, options?: Options): Uint8Array =>
@@ -21,11 +21,11 @@ export const fromBase64 = (text: unknown, options?: Options): Uint8Array =>
 export const fromHex = (text: unknown): Uint8Array => bytesFrom('fromHex', text);
 
 export function toBase64(this: Uint8Array, options?: Options): string {
-  const text = through<string>('decode', this, alphabetOf(options));
+  const text = callLibrary<string>('decode', this, alphabetOf(options));
   const digits = Math.ceil((this.length * 4) / 3);
   return options?.omitPadding ? text.slice(0, digits) : text.padEnd(Math.ceil(digits / 4) * 4, '=');
 }
 
 export function toHex(this: Uint8Array): string {
-  return through('decode', this, 'hex');
+  return callLibrary('decode', this, 'hex');
 }

@@ -1,16 +1,16 @@
 /** Node's `Buffer`. The host converts text, and the rest is done here. */
 import { define } from '../define.ts';
-import { isBytes, through, viewOf, wrongInput, type Bytes } from '../door.ts';
+import { isBytes, callLibrary, viewOf, wrongInput, type Bytes } from '../library-call.ts';
 
 type Value = string | number | Uint8Array;
 
 const ENCODING = /^(?:utf-?8|utf-?16le|ucs-?2|latin1|binary|ascii|base64(?:url)?|hex)$/i;
 
 const encode = (text: string, encoding: unknown): ArrayBuffer =>
-  through('encode', text, typeof encoding === 'string' ? encoding : 'utf8');
+  callLibrary('encode', text, typeof encoding === 'string' ? encoding : 'utf8');
 
 /** The engine's search for text is native, and one character for each byte keeps the places. */
-const latin1 = (bytes: Bytes): string => through('decode', bytes, 'latin1');
+const latin1 = (bytes: Bytes): string => callLibrary('decode', bytes, 'latin1');
 
 function bytesOf(value: Value, encoding?: string): Uint8Array {
   if (typeof value === 'number') return Uint8Array.of(value);
@@ -47,7 +47,7 @@ export class Buffer extends Base {
   static compare = (a: Uint8Array, b: Uint8Array): number => Buffer.prototype.compare.call(a, b);
 
   static byteLength(value: unknown, encoding = 'utf8'): number {
-    if (typeof value === 'string') return through('byteLength', value, encoding);
+    if (typeof value === 'string') return callLibrary('byteLength', value, encoding);
     if (isBytes(value)) return value.byteLength;
     throw wrongInput('Buffer.byteLength', 'text or bytes', value);
   }
@@ -61,7 +61,7 @@ export class Buffer extends Base {
   }
 
   override toString(encoding = 'utf8', start = 0, end = this.length): string {
-    return through('decode', this.subarray(Math.max(0, start), Math.max(0, end)), encoding);
+    return callLibrary('decode', this.subarray(Math.max(0, start), Math.max(0, end)), encoding);
   }
 
   toJSON(): object {

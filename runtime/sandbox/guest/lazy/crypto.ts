@@ -1,4 +1,4 @@
-import { checkedData, through, viewOf, type Data } from '../door.ts';
+import { checkedData, callLibrary, viewOf, type Data } from '../library-call.ts';
 import { ask } from '../host.ts';
 import { load } from '../load.ts';
 import type * as Buffers from './buffer.ts';
@@ -13,15 +13,15 @@ const buffers = (): typeof Buffers.Buffer => load<typeof Buffers>('buffer').Buff
 const nameOf = (algorithm?: Algorithm): string => String(typeof algorithm === 'object' ? algorithm.name : algorithm);
 
 function hexOf(user: string, data: unknown): string {
-  return through('decode', checkedData(user, data), 'hex');
+  return callLibrary('decode', checkedData(user, data), 'hex');
 }
 
 function hash(user: string, algorithm: Algorithm, data: unknown, key?: string): ArrayBuffer {
-  return through('hash', checkedData(user, data), { algorithm: nameOf(algorithm), key });
+  return callLibrary('hash', checkedData(user, data), { algorithm: nameOf(algorithm), key });
 }
 
 function printed(digest: ArrayBuffer, encoding?: string): unknown {
-  return encoding && encoding !== 'buffer' ? through('decode', digest, encoding) : buffers().from(digest);
+  return encoding && encoding !== 'buffer' ? callLibrary('decode', digest, encoding) : buffers().from(digest);
 }
 
 /** The host keeps nothing between calls, so the parts wait here. */
@@ -38,14 +38,14 @@ class Hash {
   update(data: unknown, encoding?: string): this {
     const part = checkedData('update', data);
     if (typeof part !== 'string') this.#parts.push(viewOf(part).slice());
-    else this.#parts.push(encoding ? through<ArrayBuffer>('encode', part, encoding) : part);
+    else this.#parts.push(encoding ? callLibrary<ArrayBuffer>('encode', part, encoding) : part);
     return this;
   }
 
   digest(encoding?: string): unknown {
     const parts = this.#parts;
     const bytesOf = (part: Data): Uint8Array =>
-      viewOf(typeof part === 'string' ? through('encode', part, 'utf8') : part);
+      viewOf(typeof part === 'string' ? callLibrary('encode', part, 'utf8') : part);
     const whole = parts.length === 1 ? parts[0] : buffers().concat(parts.map(bytesOf));
     return printed(hash('digest', this.#algorithm, whole, this.#key), encoding);
   }

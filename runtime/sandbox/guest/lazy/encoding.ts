@@ -1,14 +1,14 @@
 /** The host converts. */
-import { isBytes, through, viewOf, wrongInput, type Bytes } from '../door.ts';
+import { isBytes, callLibrary, viewOf, wrongInput, type Bytes } from '../library-call.ts';
 
-export const atob = (text: unknown): string => through('atob', String(text));
-export const btoa = (text: unknown): string => through('btoa', String(text));
+export const atob = (text: unknown): string => callLibrary('atob', String(text));
+export const btoa = (text: unknown): string => callLibrary('btoa', String(text));
 
 export class TextEncoder {
   readonly encoding = 'utf-8';
 
   encode(text: unknown = ''): Uint8Array {
-    return viewOf(through('encode', String(text), 'utf8'));
+    return viewOf(callLibrary('encode', String(text), 'utf8'));
   }
 
   encodeInto(text: string, target: Uint8Array): { read: number; written: number } {
@@ -28,7 +28,7 @@ export class TextDecoder {
   #midStream = false;
 
   constructor(label: unknown = 'utf-8', options?: { fatal?: boolean; ignoreBOM?: boolean }) {
-    this.encoding = through('encodingName', String(label));
+    this.encoding = callLibrary('encodingName', String(label));
     this.fatal = Boolean(options?.fatal);
     this.ignoreBOM = Boolean(options?.ignoreBOM);
   }
@@ -42,7 +42,7 @@ export class TextDecoder {
     const ignoreBOM = this.ignoreBOM || this.#midStream;
     this.#held = [...all.subarray(end)];
     this.#midStream = stream && (this.#midStream || end > 0);
-    return through('decodeText', all.subarray(0, end), { encoding: this.encoding, fatal: this.fatal, ignoreBOM });
+    return callLibrary('decodeText', all.subarray(0, end), { encoding: this.encoding, fatal: this.fatal, ignoreBOM });
   }
 }
 

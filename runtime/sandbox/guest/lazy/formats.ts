@@ -1,5 +1,5 @@
 /** CSV, YAML, XML and HTML. The host does the work. */
-import { checkedData, through, wrongInput } from '../door.ts';
+import { checkedData, callLibrary, wrongInput } from '../library-call.ts';
 
 /** They ask for what is done anyway, in the words of the well-known CSV packages. */
 const IMPLIED_CSV_OPTIONS = ['skipEmptyLines', 'skip_empty_lines', 'bom'];
@@ -29,27 +29,27 @@ function jsonOf(user: string, value: unknown): string {
 
 export const CSV = {
   parse: (text: unknown, options?: unknown) =>
-    through('parseCsv', checkedData('CSV.parse', text), csvOptions('CSV.parse', options)),
+    callLibrary('parseCsv', checkedData('CSV.parse', text), csvOptions('CSV.parse', options)),
   stringify: (rows: unknown, options?: unknown) =>
-    through('printCsv', jsonOf('CSV.stringify', rows), csvOptions('CSV.stringify', options)),
+    callLibrary('printCsv', jsonOf('CSV.stringify', rows), csvOptions('CSV.stringify', options)),
 };
 
-const parse = (text: unknown): unknown => through('parseYaml', checkedData('YAML.parse', text));
-const parseAll = (text: unknown): unknown => through('parseAllYaml', checkedData('YAML.parseAll', text));
-const stringify = (value: unknown): unknown => through('printYaml', jsonOf('YAML.stringify', value));
+const parse = (text: unknown): unknown => callLibrary('parseYaml', checkedData('YAML.parse', text));
+const parseAll = (text: unknown): unknown => callLibrary('parseAllYaml', checkedData('YAML.parseAll', text));
+const stringify = (value: unknown): unknown => callLibrary('printYaml', jsonOf('YAML.stringify', value));
 
 /** The last three are the names that js-yaml has for them. */
 export const YAML = { parse, parseAll, stringify, load: parse, loadAll: parseAll, dump: stringify };
 
 export const XML = {
   parse: (text: unknown, options?: unknown) =>
-    through('parseXml', checkedData('XML.parse', text), optionsOf('XML.parse', options, ['arrays'])),
+    callLibrary('parseXml', checkedData('XML.parse', text), optionsOf('XML.parse', options, ['arrays'])),
 };
 
 export const HTML = {
   select(html: unknown, selector: unknown): unknown {
     if (typeof selector !== 'string') throw new TypeError('Give a CSS selector too: HTML.select(html, "a[href]").');
-    return through('selectHtml', checkedData('HTML.select', html), selector);
+    return callLibrary('selectHtml', checkedData('HTML.select', html), selector);
   },
-  tables: (html: unknown) => through('htmlTables', checkedData('HTML.tables', html)),
+  tables: (html: unknown) => callLibrary('htmlTables', checkedData('HTML.tables', html)),
 };

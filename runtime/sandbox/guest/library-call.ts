@@ -1,5 +1,5 @@
 /** The guest's side of the standard library's way to the host. Only lazy bundles import it. */
-import type { DoorFailure } from './bridge.ts';
+import type { LibraryFailure } from './bridge.ts';
 import { define } from './define.ts';
 import { host, nativeParse, nativeStringify } from './host.ts';
 
@@ -28,14 +28,14 @@ export function checkedData(user: string, value: unknown): Data {
 }
 
 /** Runs one of the library's functions on the host, which reads `input` where it lies. Bytes come back as an `ArrayBuffer`. */
-export function through<T>(door: string, input: Data, options: unknown = null): T {
+export function callLibrary<T>(functionName: string, input: Data, options: unknown = null): T {
   // The engine keeps joined strings in pieces, until they are sliced.
   const whole = typeof input === 'string' ? input.slice() : viewOf(input);
   try {
-    return host.door(door, whole, nativeStringify(options).slice()) as T;
+    return host.library(functionName, whole, nativeStringify(options).slice()) as T;
   } catch (thrown) {
     if (typeof thrown !== 'string') throw thrown;
-    const { name, message, code } = nativeParse(thrown) as DoorFailure;
+    const { name, message, code } = nativeParse(thrown) as LibraryFailure;
     const error = new (ERRORS[name] ?? Error)(message);
     define(error, { name });
     throw code ? Object.assign(error, { code }) : error;

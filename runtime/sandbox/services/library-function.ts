@@ -1,13 +1,13 @@
 import { createRequire } from 'node:module';
 import type { Room } from './room.ts';
 
-/** Bytes are a view of the script's own memory, which holds only until the door returns. */
+/** Bytes are a view of the script's own memory, which holds only until the function returns. */
 export type Input = string | Buffer;
 
 /** One function of the standard library. It gives bytes or plain data, and `options` is whatever the guest sent. */
-export type Door = (input: Input, options: never, room: Room) => unknown;
+export type LibraryFunction = (input: Input, options: never, room: Room) => unknown;
 
-/** A script waits for no promise here, so a door loads its package with this, when it is first used. */
+/** A script waits for no promise here, so a library function loads its package with this, when it is first used. */
 export const load = createRequire(import.meta.url);
 
 /** A file's text, as people save it: UTF-8, or UTF-16 with a byte order mark. */
