@@ -4,7 +4,8 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { policySpec, upstreamSpec } from './resources.ts';
+import { policySpec } from './policy-spec.ts';
+import { upstreamSpec } from './upstream-spec.ts';
 
 /** Without one of these, nobody can do more than with it. Every other field of a spec counts as a restriction. */
 const HARMLESS_IF_ABSENT = new Set(['allow', 'auth', 'description', 'headers', 'prompts', 'resources', 'transport']);

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { MIB } from '../base/units.ts';
 import type { Reading } from '../base/yaml-to-json.ts';
 import type { Problem } from './problem.ts';
-import type { PolicySpec } from './resources.ts';
+import type { PolicySpec } from './policy-spec.ts';
 
 /** A ConfigMap is used only if this label is "true". */
 export const DATA_LABEL = 'codemode.dev/data';

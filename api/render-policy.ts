@@ -7,7 +7,7 @@ import { dataOf, type ConfigMapLike } from './policy-data.ts';
 import { describeProblems, type Problem } from './problem.ts';
 import type { RegoCompiler } from './rego/compiler.ts';
 import type { OptionalInput } from './rego/input.ts';
-import { policyScope, policySpec, type PolicySpec } from './resources.ts';
+import { policyScope, policySpec, type PolicySpec } from './policy-spec.ts';
 import { grantsBesideTools, type Approval, type PolicyConfig, type Snapshot } from './snapshot.ts';
 import { isSelector } from './tool-patterns.ts';
 

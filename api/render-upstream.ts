@@ -2,7 +2,7 @@ import { parseDuration } from '../base/duration.ts';
 import { matcher } from '../base/pattern.ts';
 import { readCertificates, readPrivateKey } from './pem.ts';
 import type { Problem } from './problem.ts';
-import type { SecretKeyRef, UpstreamSpec } from './resources.ts';
+import type { SecretKeyRef, UpstreamSpec } from './upstream-spec.ts';
 import { bindSecret, type Reading, type SecretFault, type SecretLike } from './secrets.ts';
 import {
   isEnforced,

@@ -1,4 +1,4 @@
-import type { SecretKeyRef } from './resources.ts';
+import type { SecretKeyRef } from './upstream-spec.ts';
 import type { BoundSecret } from './snapshot.ts';
 
 /** A Secret is used only if this label is "true". */

@@ -1,6 +1,6 @@
 /** Which of the resources and Secrets in the operator's own namespace reach another. */
 import { matcher } from '../base/pattern.ts';
-import { sharedNamespaces } from './resources.ts';
+import { sharedNamespaces } from './common-fields.ts';
 import { NAMESPACES_ANNOTATION, type SecretLike } from './secrets.ts';
 
 export interface Shareable {

@@ -5,7 +5,7 @@ import { CONFIG_MAP, SECRET, type Selection } from '../kube/objects.ts';
 import { LIMIT_CEILINGS, MIN_MEMORY_MB } from './limits.ts';
 import { MIB } from '../base/units.ts';
 import { check, describeProblems, type Problem } from './problem.ts';
-import { callerHeaderName, callerSource, headerName, headerValue, httpUrl } from './resources.ts';
+import { callerHeaderName, callerSource, headerName, headerValue, httpUrl } from './upstream-spec.ts';
 import { revisionOf } from './revision.ts';
 import { canonicalJson, digest } from '../base/digest.ts';
 import { OPTIONAL_INPUTS } from './rego/input.ts';

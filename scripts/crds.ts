@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
 import { z } from 'zod';
 import { isRestriction } from '../api/empty-fields.ts';
-import { codeModePolicy, GROUP, mcpUpstream, needsOneOf, VERSION } from '../api/resources.ts';
+import { codeModePolicy, GROUP, mcpUpstream, VERSION } from '../api/resources.ts';
+import { needsOneOf } from '../api/upstream-spec.ts';
 import { policyStatus, upstreamStatus } from '../api/statuses.ts';
 
 interface Schema {

@@ -3,7 +3,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { BUILTINS } from '../api/rego/capabilities.ts';
-import { policySpec, upstreamSpec } from '../api/resources.ts';
+import { policySpec } from '../api/policy-spec.ts';
+import { upstreamSpec } from '../api/upstream-spec.ts';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 

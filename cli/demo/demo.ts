@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { localhostHostValidation, localhostOriginValidation, toNodeHandler } from '@modelcontextprotocol/node';
 import { createMcpHandler } from '@modelcontextprotocol/server';
-import type { PolicySpec } from '../../api/resources.ts';
+import type { PolicySpec } from '../../api/policy-spec.ts';
 import { calcServer } from './calc.ts';
 import { shopServer } from './shop.ts';
 

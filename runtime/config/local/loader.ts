@@ -11,7 +11,7 @@ import {
 } from '../../../api/render-policy.ts';
 import type { RenderedUpstream } from '../../../api/render-upstream.ts';
 import { render, type ResourceStatus } from '../../../api/render.ts';
-import type { PolicySpec } from '../../../api/resources.ts';
+import type { PolicySpec } from '../../../api/policy-spec.ts';
 import { isGranting, type Config } from '../../../api/snapshot.ts';
 import { messageOf } from '../../../base/thrown.ts';
 import { isRecord } from '../../../base/json.ts';

@@ -5,7 +5,7 @@ import { parseEnv } from 'node:util';
 import { z } from 'zod';
 import { check, describeProblems } from '../../../api/problem.ts';
 import type { RenderedUpstream } from '../../../api/render-upstream.ts';
-import { headerName, headerValue } from '../../../api/resources.ts';
+import { headerName, headerValue } from '../../../api/upstream-spec.ts';
 import type { CommandEndpoint } from '../../../api/snapshot.ts';
 import { isRecord } from '../../../base/json.ts';
 import type { Environment } from '../../network/proxy.ts';
