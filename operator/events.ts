@@ -3,7 +3,7 @@ import { isPassing } from './pacing.ts';
 import { MANAGER } from './writer.ts';
 
 /** Reasons that call for nothing from anyone. */
-const NORMAL = new Set(['Connected', 'Loaded', 'Suspended', 'NoPoolPods']);
+const NORMAL = new Set(['Connected', 'Loaded', 'NoUserYet', 'Suspended', 'NoPoolPods']);
 
 /** The Events that tell what is news in a resource's next status. */
 export function eventsFor(resource: Resource, next: Status, now: string): object[] {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { statusOf } from '#operator/conditions';
+import { eventsFor } from '#operator/events';
 import { patienceFor } from '#operator/pacing';
 
 const SHOP = {
@@ -39,6 +40,14 @@ test('an upstream that acts as each user is Ready before any has come, and says 
   assert.deepEqual([ready(waiting).status, ready(waiting).reason, waiting.toolCount], ['True', 'NoUserYet', undefined]);
   const used = judge([pod('a', unused), pod('b', { users: 2 })]);
   assert.deepEqual([ready(used).reason, used.toolCount], ['Connected', 3]);
+});
+
+test('an upstream whose last user has left gets a normal Event, and one that is down gets a warning', () => {
+  const resource = { kind: 'McpUpstream', metadata: { name: 'shop' }, status: CONNECTED };
+  const told = (report) =>
+    eventsFor(resource, judge([pod('a', report)], CONNECTED), 'later').map(({ type, reason }) => `${type} ${reason}`);
+  assert.deepEqual(told({ users: 0 }), ['Normal NoUserYet']);
+  assert.deepEqual(told({ state: 'unavailable' }), ['Warning UpstreamUnavailable']);
 });
 
 test('a resource that was deleted and made again is not Ready on the word of pods that have the old one', () => {
