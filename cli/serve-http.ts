@@ -1,6 +1,6 @@
 import { createAuthenticator } from '../runtime/auth/authenticator.ts';
 import { withoutFinalSlash } from '../runtime/auth/discovery.ts';
-import { isLoopback } from '../runtime/http/addresses.ts';
+import { isLoopback } from '../base/addresses.ts';
 import { serveHttp } from '../runtime/http/server.ts';
 import { announceSecretLink, newSecret } from './console-secret.ts';
 import type { Serving } from './serving.ts';

@@ -1,6 +1,6 @@
 import { createLogger, type Logger } from '../base/log.ts';
 import { exchangeRule } from '../runtime/auth/exchange-rule.ts';
-import { isLoopback } from '../runtime/http/addresses.ts';
+import { isLoopback } from '../base/addresses.ts';
 import { startRuntime } from '../runtime/runtime.ts';
 import { sizingOf } from './runtime-flags.ts';
 import type { ServeFlags } from './serve-flags.ts';

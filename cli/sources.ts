@@ -2,7 +2,7 @@ import type { Logger } from '../base/log.ts';
 import { callerNamed } from '../runtime/auth/service-accounts.ts';
 import { ANONYMOUS, type Caller } from '../api/caller.ts';
 import { watchLocal, type LocalSources } from '../runtime/config/local/watch.ts';
-import { isLoopback } from '../runtime/http/addresses.ts';
+import { isLoopback } from '../base/addresses.ts';
 import type { Demo } from './demo/demo.ts';
 import type { ConfigSource } from '../runtime/runtime.ts';
 import { localSourcesOf, type SourceFlags } from './runtime-flags.ts';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
-import { isIPv6 } from 'node:net';
+import { hostnameOf } from '../base/addresses.ts';
 
 /** Where a pod has its ServiceAccount's `token`, its `namespace` and the cluster's `ca.crt`. */
 export const POD_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -29,7 +29,7 @@ export async function findCluster(env: NodeJS.ProcessEnv): Promise<Cluster> {
   }
   const read = async (file: string): Promise<string> => (await readFile(`${POD_FOLDER}/${file}`, 'utf8')).trim();
   return {
-    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    server: `https://${hostnameOf(host)}:${port}`,
     namespace: await read('namespace'),
     async authenticate(options) {
       const [ca, token] = await Promise.all([read('ca.crt'), read('token')]);

@@ -4,7 +4,7 @@ import { LEASE, type OwnerReference } from '../kube/objects.ts';
 import type { Logger } from '../base/log.ts';
 import type { RegoCompiler } from '../api/rego/compiler.ts';
 import { messageOf } from '../base/thrown.ts';
-import { markUnserved } from './farewell.ts';
+import { markUnserved } from './unserved.ts';
 import { ROLE_BINDING } from './kinds.ts';
 import type { Metrics, Observed } from './metrics.ts';
 import { Onboarding } from './onboarding.ts';
@@ -13,7 +13,7 @@ import { Reconciler } from './reconciler.ts';
 import { Scope } from './scope.ts';
 import { tendKeys } from './server-keys.ts';
 import { Sharing } from './sharing.ts';
-import { emptyCredentials } from './store.ts';
+import { emptyCredentials } from './write-config.ts';
 import type { Term } from './term.ts';
 import { Writer } from './writer.ts';
 
@@ -97,7 +97,7 @@ export class Controller {
       queueDepth: this.#publishing.depth,
       watchesDown: mirrors.filter(({ down }) => down).length,
       resources: this.#served().flatMap(({ namespace, scope }) => scope.resourcesIn(namespace)),
-      fill: Math.max(0, ...reconcilers.map(({ published }) => published?.plan.fill ?? 0)),
+      fill: Math.max(0, ...reconcilers.map(({ published }) => published?.desired.fill ?? 0)),
     };
   }
 
@@ -161,7 +161,7 @@ export class Controller {
     }
   }
 
-  /** The farewell takes its turn here, so that no report that is under way can undo it. */
+  /** A namespace that is no longer served is marked so in this queue, so that no report that is under way can undo it. */
   async #report(namespace: string): Promise<number | void> {
     const reconciler = this.#reconcilers.get(namespace);
     if (reconciler) return reconciler.report();

@@ -1,5 +1,5 @@
 import { conditionOf, type Resource, type Status } from './kinds.ts';
-import { isPassing } from './pacing.ts';
+import { isTransient } from './pacing.ts';
 import { MANAGER } from './writer.ts';
 
 /** Reasons that call for nothing from anyone. */
@@ -10,7 +10,7 @@ export function eventsFor(resource: Resource, next: Status, now: string): object
   const was = conditionOf(resource.status, 'Ready');
   const { reason, message, observedGeneration } = conditionOf(next, 'Ready')!;
   const isKnown = was?.reason === reason && was.observedGeneration === observedGeneration;
-  const events = isPassing(reason) || isKnown ? [] : [eventOf(resource, reason, message, now)];
+  const events = isTransient(reason) || isKnown ? [] : [eventOf(resource, reason, message, now)];
   const change = next.lastToolChange?.message;
   if (change && change !== resource.status?.lastToolChange?.message) {
     events.push(eventOf(resource, 'ToolsChanged', change, now));

@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import express from 'express';
 import { connect } from '../kube/client.ts';
+import { hostnameOf } from '../base/addresses.ts';
 import type { Logger } from '../base/log.ts';
 import { probeRoutes } from '../base/probes.ts';
 import { messageOf } from '../base/thrown.ts';
@@ -53,8 +54,8 @@ export async function startOperator(options: OperatorOptions, log: Logger): Prom
     }),
   );
 
-  const { address, family, port } = server.address() as AddressInfo;
-  log.info({ adminUrl: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`, identity }, 'listening');
+  const { address, port } = server.address() as AddressInfo;
+  log.info({ adminUrl: `http://${hostnameOf(address)}:${port}`, identity }, 'listening');
   return {
     async stop() {
       if (controller && (await election.isDismissed())) {

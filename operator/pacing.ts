@@ -23,6 +23,7 @@ export function patienceFor(current: Status | undefined, next: Status): number |
   return PATIENCE_MS.get(is.reason) ?? 0;
 }
 
-export function isPassing(reason: string): boolean {
+/** Whether it is a step on the way to being ready, which every edit passes through. */
+export function isTransient(reason: string): boolean {
   return reason === 'Loading' || reason === 'Connecting';
 }

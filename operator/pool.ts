@@ -1,9 +1,9 @@
 /** Asks a namespace's pool pods what they have loaded and reached. */
 import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
-import { isIPv6 } from 'node:net';
 import { Readable } from 'node:stream';
 import { z } from 'zod';
+import { hostnameOf } from '../base/addresses.ts';
 import { MIB } from '../base/units.ts';
 import { HIDING_CAUSES, type PodStatus } from '../api/pod-status.ts';
 import { messageOf } from '../base/thrown.ts';
@@ -63,7 +63,7 @@ export function statusUrlOf({ metadata, spec, status: { podIP, conditions } }: P
   const ready = conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
   const port = spec.containers.flatMap(({ ports = [] }) => ports).find(({ name }) => name === 'admin');
   if (!ready || !podIP || !port || metadata.deletionTimestamp) return undefined;
-  return `http://${isIPv6(podIP) ? `[${podIP}]` : podIP}:${port.containerPort}/status`;
+  return `http://${hostnameOf(podIP)}:${port.containerPort}/status`;
 }
 
 export async function askPool(pods: Pod[]): Promise<Pool> {

@@ -6,7 +6,7 @@ import type { NamespaceContext } from './context.ts';
 import { eventsFor } from './events.ts';
 import { EVENT, RESOURCE_KINDS, specVersionOf, type Resource, type Status } from './kinds.ts';
 import { patienceFor } from './pacing.ts';
-import type { Plan } from './plan.ts';
+import type { DesiredState } from './desired-state.ts';
 import { askPool } from './pool.ts';
 import { sharedStatusOf } from './shared-status.ts';
 
@@ -37,7 +37,7 @@ export class Reporter {
   }
 
   /** Gives whether it wrote all that was due. */
-  async report({ revision, outcomes }: Plan, writeFailure: string | undefined): Promise<boolean> {
+  async report({ revision, outcomes }: DesiredState, writeFailure: string | undefined): Promise<boolean> {
     const { namespace, scope } = this.#context;
     const pool = await askPool(scope.pods.list(namespace));
     this.stalePods = pool.answers.filter((answer) => answer.revision !== revision).length;
@@ -48,7 +48,7 @@ export class Reporter {
   }
 
   /** A shared resource has one status for all of its namespaces, which the reporter of its own writes. */
-  #passOnShared(outcomes: Plan['outcomes'], evidence: Evidence, now: string): void {
+  #passOnShared(outcomes: DesiredState['outcomes'], evidence: Evidence, now: string): void {
     const { namespace, sharing } = this.#context;
     const views = outcomes
       .filter(({ resource }) => sharing.includes(resource))
@@ -81,7 +81,7 @@ export class Reporter {
     return attempts === updates.length;
   }
 
-  #due(outcomes: Plan['outcomes'], evidence: Evidence, now: string): Update[] {
+  #due(outcomes: DesiredState['outcomes'], evidence: Evidence, now: string): Update[] {
     const { namespace, scope, sharing } = this.#context;
     const staleSince = new Map<string, number>();
     const updates = outcomes.flatMap(({ resource: rendered, outcome }) => {

@@ -3,7 +3,7 @@ import type { UpstreamStatus } from '../api/pod-status.ts';
 import { counted } from '../base/counted.ts';
 import { conditionsOf, type Finding } from './conditions.ts';
 import { conditionOf, type Resource, type Status } from './kinds.ts';
-import { isPassing } from './pacing.ts';
+import { isTransient } from './pacing.ts';
 import { toolHistoryOf } from './tool-status.ts';
 
 /** The status that the resource would have if it were the namespace's own, and what the pods there say of it. */
@@ -64,14 +64,14 @@ function summedReadiness(findings: Array<Finding & { namespace: string }>): Find
   const unready = asked.filter(({ status }) => status !== 'True');
   const aside = asked.length < findings.length ? `, not counting ${findings.length - asked.length} with no pool` : '';
   const tally = `It is ready in ${asked.length - unready.length} of ${counted(asked.length, 'namespace')}${aside}.`;
-  const [worst] = unready.toSorted((a, b) => gravityOf(b) - gravityOf(a));
+  const [worst] = unready.toSorted((a, b) => severityOf(b) - severityOf(a));
   if (worst) return { ...worst, message: `${tally} In ${worst.namespace}: ${worst.message}` };
   const best = leastWarned(asked);
   return { ...best, message: WITHOUT_WARNING.has(best.reason) ? tally : `${tally} ${best.message}` };
 }
 
-function gravityOf({ status, reason }: Finding): number {
-  if (isPassing(reason)) return 0;
+function severityOf({ status, reason }: Finding): number {
+  if (isTransient(reason)) return 0;
   return status === 'False' ? 2 : 1;
 }
 

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import type { Caller } from '../../api/caller.ts';
+import { hostnameOf } from '../../base/addresses.ts';
 import { POD_FOLDER } from '../../kube/cluster.ts';
 import { checkAudience } from './audience.ts';
 import { discover, secureUrl } from './discovery.ts';
@@ -30,7 +30,7 @@ export function serviceAccountTokens(env: NodeJS.ProcessEnv, folder: string = PO
   if (!existsSync(join(folder, 'token'))) {
     throw new Error(`--service-account-auth needs the pod's own token in ${folder}: set automountServiceAccountToken`);
   }
-  const apiServer = new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`);
+  const apiServer = new URL(`https://${hostnameOf(host)}:${port}`);
   // These are read each time, since the kubelet rotates them.
   const read = (file: string): Promise<string> => readFile(join(folder, file), 'utf8');
 

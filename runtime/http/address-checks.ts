@@ -2,7 +2,7 @@ import { localhostAllowedHostnames, validateHostHeader, validateOriginHeader } f
 import cors from 'cors';
 import type { RequestHandler } from 'express';
 import { shown } from '../auth/refusal.ts';
-import { hostnameOf, isLoopback } from './addresses.ts';
+import { hostnameOf, isLoopback } from '../../base/addresses.ts';
 import { isConsolePage } from './console.ts';
 import type { refuse } from './refuse.ts';
 

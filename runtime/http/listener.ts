@@ -4,7 +4,7 @@ import { createServer, IncomingMessage, ServerResponse, type Server } from 'node
 import type { AddressInfo } from 'node:net';
 import { messageOf } from '../../base/thrown.ts';
 import { SlotList } from '../../base/slot-list.ts';
-import { hostnameOf } from './addresses.ts';
+import { hostnameOf } from '../../base/addresses.ts';
 import { checkForStall, STALL_CHECK_MS, TRICKLE_LIMIT_MS } from './stalls.ts';
 
 /** Longer than load balancers keep an idle connection, so that they never reuse one that we are closing. */

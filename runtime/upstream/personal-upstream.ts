@@ -17,7 +17,7 @@ import { statusOf, type Supervisor, type SupervisorContext, type Upstream } from
 import { SharedLists } from './tool-list.ts';
 import { Remote } from './transport/remote.ts';
 import { UserTable } from './user-table.ts';
-import { User, type Commons } from './user.ts';
+import { User, type SharedByUsers } from './user.ts';
 
 export interface PersonalContext extends SupervisorContext {
   exchangeRule: ExchangeRule;
@@ -39,7 +39,7 @@ export class PersonalUpstream {
   readonly firstAttempt: Promise<void>;
   readonly #context: PersonalContext;
   readonly #forwardedIdentity: ForwardedIdentity;
-  readonly #commons: Commons;
+  readonly #shared: SharedByUsers;
   readonly #users = new UserTable((principal) => this.#context.onUserChange(principal));
   /** The lists that room has been made for. */
   readonly #counted = new WeakSet<Tool[]>();
@@ -54,7 +54,7 @@ export class PersonalUpstream {
     const remote = new Remote((config.endpoint as RemoteEndpoint).url, context, redactor);
     this.#context = context;
     this.#forwardedIdentity = forwardedIdentityOf(config)!;
-    this.#commons = {
+    this.#shared = {
       config,
       context,
       remote,
@@ -63,24 +63,24 @@ export class PersonalUpstream {
       sessionsUsed: new SessionsUsed(),
       retire: (supervisor) => this.#letGo(supervisor),
     };
-    this.#commons.tokens = this.#tokensFor(config, credential);
+    this.#shared.tokens = this.#tokensFor(config, credential);
     this.#use(config, credential);
     this.firstAttempt = this.#upkeep.within(0);
   }
 
   /** Set if users connect accounts to it. */
   get accounts(): Accounts | undefined {
-    const { tokens } = this.#commons;
+    const { tokens } = this.#shared;
     return tokens instanceof Accounts ? tokens : undefined;
   }
 
   /** Whether users would be the same to the upstream after this change, so that their tokens and sessions can stay. */
   canKeepUsers(config: UpstreamConfig, credential: Credential | undefined): boolean {
-    return isDeepStrictEqual(identityOf(config, credential), identityOf(this.#commons.config, this.#credential));
+    return isDeepStrictEqual(identityOf(config, credential), identityOf(this.#shared.config, this.#credential));
   }
 
   update(config: UpstreamConfig, credential: Credential | undefined): void {
-    if (isDeepStrictEqual([config, credential], [this.#commons.config, this.#credential])) return;
+    if (isDeepStrictEqual([config, credential], [this.#shared.config, this.#credential])) return;
     this.#use(config, credential);
     this.#context.onChange();
     for (const user of this.#users.values()) user.update();
@@ -111,17 +111,17 @@ export class PersonalUpstream {
     this.#upkeep.stop();
     this.#users.dropWhere(() => true);
     await Promise.all(this.#retiring.values());
-    await Promise.all([this.#commons.tokens?.close(), this.#commons.remote.close()]);
+    await Promise.all([this.#shared.tokens?.close(), this.#shared.remote.close()]);
   }
 
   /** Fails the calls that retiring waits for. */
   cut(): void {
-    this.#commons.tokens?.cut?.();
+    this.#shared.tokens?.cut?.();
     for (const supervisor of this.#retiring.keys()) supervisor.cut();
   }
 
   #tokensFor(config: UpstreamConfig, credential: Credential | undefined): UserTokens | undefined {
-    const { remote, redactor } = this.#commons;
+    const { remote, redactor } = this.#shared;
     const context = { ...this.#context, upstream: remote.origin.url, redactor };
     if (config.tokenExchange)
       return new TokenExchange(credential!.exchange!, { ...context, rule: context.exchangeRule });
@@ -132,8 +132,8 @@ export class PersonalUpstream {
   }
 
   #use(config: UpstreamConfig, credential: Credential | undefined): void {
-    const { remote, redactor, tokens } = this.#commons;
-    this.#commons.config = config;
+    const { remote, redactor, tokens } = this.#shared;
+    this.#shared.config = config;
     this.#credential = credential;
     redactor.know(
       'configuration',
@@ -167,7 +167,7 @@ export class PersonalUpstream {
       hasWitness ||= Date.now() - usedAt < WITNESS_MS;
     }
     const error = this.#obstacle ?? (hasWitness ? undefined : failure);
-    const status = statusOf(this.#commons.config, error ? 'unavailable' : 'connected', [], error);
+    const status = statusOf(this.#shared.config, error ? 'unavailable' : 'connected', [], error);
     return { ...status, tool_count: toolCount, users: subjects.size };
   }
 
@@ -175,7 +175,7 @@ export class PersonalUpstream {
     const principal = principalOf(this.#forwardedIdentity, caller);
     const known = this.#users.get(principal);
     if (known || this.#retired) return known;
-    const user: User = new User(caller, this.#commons, () => this.#onUserChange(principal, user));
+    const user: User = new User(caller, this.#shared, () => this.#onUserChange(principal, user));
     return this.#users.add(principal, user) ? user : undefined;
   }
 
@@ -189,7 +189,7 @@ export class PersonalUpstream {
   }
 
   async #keepUp(): Promise<number> {
-    const obstacle = await this.#commons.tokens?.obstacle();
+    const obstacle = await this.#shared.tokens?.obstacle();
     if (this.#retired) return Infinity;
     if (obstacle !== this.#obstacle && obstacle) this.#context.log.warn({ error: obstacle }, 'upstream unavailable');
     this.#obstacle = obstacle;

@@ -16,7 +16,7 @@ import type { Remote } from './transport/remote.ts';
 import { TokenSource, type HeldToken } from './transport/token-source.ts';
 
 /** What all users of one upstream have in common. */
-export interface Commons {
+export interface SharedByUsers {
   config: UpstreamConfig;
   context: SupervisorContext;
   remote: Remote;
@@ -40,7 +40,7 @@ export class User {
   usedAt = Date.now();
   /** The upstream has answered this user's last attempt with a 401 or 403. */
   isTurnedAway = false;
-  readonly #commons: Commons;
+  readonly #shared: SharedByUsers;
   readonly #onChange: () => void;
   readonly #redactor: Redactor;
   readonly #supply: UserSupply | undefined;
@@ -53,25 +53,25 @@ export class User {
   #calls = 0;
   #retired = false;
 
-  constructor(caller: Caller, commons: Commons, onChange: () => void) {
+  constructor(caller: Caller, shared: SharedByUsers, onChange: () => void) {
     this.subject = caller.subject;
-    this.#commons = commons;
+    this.#shared = shared;
     this.#onChange = onChange;
-    this.#redactor = new Redactor(commons.redactor);
-    const supply = (this.#supply = commons.tokens?.supplyFor(caller, this.#redactor));
+    this.#redactor = new Redactor(shared.redactor);
+    const supply = (this.#supply = shared.tokens?.supplyFor(caller, this.#redactor));
     this.#tokens =
       supply &&
       new TokenSource({
         fetch: (refused) => this.#fetch(refused),
         needsNoRest: (fault) => !!supply.needsNoRest?.(fault),
       });
-    this.#route = new UserRoute(commons.remote, callerHeaders(commons.config.fromCaller ?? {}, caller), this.#tokens);
+    this.#route = new UserRoute(shared.remote, callerHeaders(shared.config.fromCaller ?? {}, caller), this.#tokens);
   }
 
   /** The upstream as this user has it. Undefined until it is known whether they have a credential. */
   get upstream(): Upstream | undefined {
     if (!this.#refusal) return this.#supervisor?.upstream;
-    const { config } = this.#commons;
+    const { config } = this.#shared;
     const { message, code, url } = this.#refusal;
     const cause = url ? message : this.#redactor.quote(message);
     return { config, tools: [], status: statusOf(config, 'unavailable', [], cause), refusal: { code, url } };
@@ -109,7 +109,7 @@ export class User {
 
   /** The upstream's configuration has changed, in a way that leaves the user the same. */
   update(): void {
-    if (this.#supervisor) this.#supervisor.update(this.#commons.config, undefined);
+    if (this.#supervisor) this.#supervisor.update(this.#shared.config, undefined);
     else this.#onChange();
   }
 
@@ -144,7 +144,7 @@ export class User {
 
   #supervise(): void {
     if (this.#retired) return;
-    const { config, context, lists, sessionsUsed } = this.#commons;
+    const { config, context, lists, sessionsUsed } = this.#shared;
     this.#refusal = undefined;
     this.#listedAt = Date.now();
     // What goes well for each of a thousand users is not worth a line.
@@ -228,6 +228,6 @@ export class User {
   #hangUp(): void {
     const supervisor = this.#supervisor;
     this.#supervisor = undefined;
-    if (supervisor) this.#commons.retire(supervisor);
+    if (supervisor) this.#shared.retire(supervisor);
   }
 }

@@ -22,7 +22,7 @@ interface Inputs {
   home: string;
 }
 
-export interface Plan {
+export interface DesiredState {
   stored: StoredConfig;
   revision: string;
   outcomes: Array<{ resource: Resource; outcome: ResourceStatus }>;
@@ -30,7 +30,7 @@ export interface Plan {
   fill: number;
 }
 
-interface Draft extends Pick<Plan, 'stored' | 'revision' | 'fill'> {
+interface Draft extends Pick<DesiredState, 'stored' | 'revision' | 'fill'> {
   statuses: ResourceStatus[];
   credentials: Credentials;
   /** By policy. */
@@ -42,7 +42,7 @@ interface Draft extends Pick<Plan, 'stored' | 'revision' | 'fill'> {
  * Where all do not fit, the largest resources are left out, in a way that only takes access away. To write nothing
  * instead would leave the old snapshot in force, with every grant that has since been revoked.
  */
-export async function makePlan({ own, shared, home }: Inputs, compiler: RegoCompiler): Promise<Plan> {
+export async function desiredStateOf({ own, shared, home }: Inputs, compiler: RegoCompiler): Promise<DesiredState> {
   const sharedKeys = new Set(shared?.resources.map(keyOf));
   const isShadowed = (resource: Resource): boolean => sharedKeys.has(keyOf(resource));
   const resources = [...(shared?.resources ?? []), ...own.resources.filter((resource) => !isShadowed(resource))];

@@ -25,7 +25,7 @@ interface Wanted {
  * credential meant for a new one, since each carries its origins. Neither write waits for the other to succeed, since
  * either may be a revocation.
  */
-export async function store(
+export async function writeConfig(
   { configMap, secret }: StoredConfig,
   context: NamespaceContext,
 ): Promise<string | undefined> {
