@@ -1,5 +1,6 @@
 /** Tells a chat or a pager of each new request. Its URL is often its credential, so only the host is ever logged. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { basicAuthorizationOf } from '../../base/basic-authorization.ts';
 import { counted } from '../../base/counted.ts';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/thrown.ts';
@@ -41,10 +42,8 @@ export class Webhook {
 
   constructor(target: string, options: WebhookOptions) {
     const url = new URL(target);
-    if (url.username || url.password) {
-      const pair = decodeURIComponent(`${url.username}:${url.password}`);
-      this.#headers.set('authorization', `Basic ${Buffer.from(pair).toString('base64')}`);
-    }
+    const authorization = basicAuthorizationOf(url);
+    if (authorization) this.#headers.set('authorization', authorization);
     this.#url = new URL(url.origin + url.pathname + url.search);
     this.#options = options;
     this.#fetch = createFetch({ env: options.env, limits: { connections: 4 } });

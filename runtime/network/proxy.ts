@@ -1,5 +1,5 @@
-import { unescape } from 'node:querystring';
 import { BlockList, isIP } from 'node:net';
+import { basicAuthorizationOf } from '../../base/basic-authorization.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -41,9 +41,7 @@ function parseProxy(variable: string, setting: string): Proxy {
   if (!url || !/^https?:$/.test(url.protocol) || (url.pathname + url.search + url.hash).includes('@')) {
     throw new Error(`${variable} must be an http or https URL, with any password in it percent-encoded`);
   }
-  const credential = `${unescape(url.username)}:${unescape(url.password)}`;
-  const authorization = credential === ':' ? undefined : `Basic ${Buffer.from(credential).toString('base64')}`;
-  return { origin: url.origin, authorization };
+  return { origin: url.origin, authorization: basicAuthorizationOf(url) };
 }
 
 /** Whether one entry of `NO_PROXY` covers a host. A name covers those below it too. No name is resolved. */

@@ -82,7 +82,7 @@ test('the webhook is told of each new request once, with no arguments, and its f
   });
   await once(chat.listen(0, '127.0.0.1'), 'listening');
   t.after(() => chat.close().closeAllConnections());
-  const webhook = `http://bot:pass@127.0.0.1:${(chat.address() as any).port}/hooks/private-path`;
+  const webhook = `http://b%40t:50%-pass@127.0.0.1:${(chat.address() as any).port}/hooks/private-path`;
   const server = await serve(['--approval-webhook', webhook, '--caller', 'user:<!channel>']);
   t.after(() => server.stop());
 
@@ -91,7 +91,7 @@ test('the webhook is told of each new request once, with no arguments, and its f
   await eventually(async () => assert.match(await server.metrics(), /webhooks_total\{outcome="sent"\} 1/));
   const { id, url } = approval;
   const text = `\`user:_!channel_\` asks for approval of 9 calls: 9 × \`shop.cancel_order\`. ${url}`;
-  const post = { path: '/hooks/private-path', authorization: `Basic ${btoa('bot:pass')}`, text, id, url };
+  const post = { path: '/hooks/private-path', authorization: `Basic ${btoa('b@t:50%-pass')}`, text, id, url };
   assert.deepEqual(posts, [post, post]);
 
   const second = await server.execute('await tools.shop.cancel_order({id: 1001, reason: "x"})');

@@ -1,7 +1,7 @@
 /** Upstreams from `--mcp-server`. No message quotes more than a name, since URLs and arguments may hold secrets. */
-import { unescape } from 'node:querystring';
 import type { RenderedUpstream } from '../../../api/render-upstream.ts';
 import type { BoundSecret, RemoteEndpoint, UpstreamConfig } from '../../../api/snapshot.ts';
+import { basicAuthorizationOf } from '../../../base/basic-authorization.ts';
 import { messageOf } from '../../../base/thrown.ts';
 import { isSecretHeader } from '../../upstream/secrets/secrets.ts';
 
@@ -55,10 +55,9 @@ export function remoteServer(
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error('the URL must start with http:// or https://');
 
   const values = new Map(Object.entries(headers).map(([header, value]) => [header.toLowerCase(), value]));
-  if (url.username || url.password) {
-    values.set('authorization', `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64')}`);
-    url.username = url.password = '';
-  }
+  const authorization = basicAuthorizationOf(url);
+  if (authorization) values.set('authorization', authorization);
+  url.username = url.password = '';
   const plain = new Map<string, string>();
   const secret = new Map<string, BoundSecret>();
   for (const [header, value] of values) {
