@@ -46,13 +46,16 @@ async function runHere(args: Arguments, flags: RunFlags): Promise<CallToolResult
 
 async function runThere(args: Arguments, base: string, tokenFile?: string): Promise<CallToolResult> {
   const { Client, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
+  const { createFetch } = await import('../runtime/network/dispatcher.ts');
   const url = new URL(base);
   if (url.pathname === '/') url.pathname = '/api/v1/mcp';
   const token = await readToken(tokenFile);
   const headers: Record<string, string> = token ? { authorization: `Bearer ${token}` } : {};
   const client = new Client({ name: 'codemode-run', version: VERSION });
   try {
-    await client.connect(new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
+    await client.connect(
+      new StreamableHTTPClientTransport(url, { requestInit: { headers }, fetch: createFetch({ env: process.env }) }),
+    );
     return await client.callTool(
       { name: 'execute_code', arguments: args },
       { timeout: LIMIT_CEILINGS.timeoutMs + 5000 },

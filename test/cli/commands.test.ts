@@ -4,9 +4,11 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, it } from 'node:test';
+import { startProxy } from '../network/tinyproxy.ts';
 import { eventually } from '../support/eventually.ts';
 import { folderWith } from '../support/folder.ts';
 import { withKeys } from '../support/keys.ts';
+import { needs } from '../support/needs.ts';
 import { CLI, serve } from '../support/serve.ts';
 
 const folder = folderWith();
@@ -114,6 +116,16 @@ describe('run', () => {
     const refused = await run({ CODEMODE_TOKEN: '' });
     assert.match(refused.stderr, /token/i);
     assert.equal(refused.code, 1);
+  });
+
+  it('reaches a server through the forward proxy', needs('tinyproxy'), async (t) => {
+    const server = await serve(['--allowed-hosts', 'codemode.test']);
+    t.after(() => server.stop());
+    const proxy = await startProxy(t);
+    const url = server.url.replace('127.0.0.1', 'codemode.test');
+    const env = { http_proxy: proxy.url, no_proxy: 'other.test' };
+    const { stdout } = await codemode(['run', '--url', url, '-'], { input: 'return 6 * 7', env });
+    assert.equal(JSON.parse(stdout).result, 42);
   });
 });
 
