@@ -57,6 +57,23 @@ export async function callApi(flags: ApiFlags, method: string, path: string, bod
   throw new Error(visible(typeof error === 'object' ? error.message : (error ?? `HTTP ${response.status}`)) + advice);
 }
 
+/** All pages of a listing, such as `labels`. `cursor` names the parameter that takes each page's `next`. */
+export async function listAll<Item>(
+  flags: ApiFlags,
+  name: string,
+  filter: Record<string, string>,
+  cursor: string,
+): Promise<Item[]> {
+  const all: Item[] = [];
+  for (let next: string | undefined = ''; next !== undefined;) {
+    const query = new URLSearchParams({ ...filter, [cursor]: next });
+    const page = JSON.parse(await callApi(flags, 'GET', `/${name}?${query}`)) as Record<string, unknown>;
+    all.push(...(page[name] as Item[]));
+    next = page.next as string | undefined;
+  }
+  return all;
+}
+
 /** Prints rows in columns, with nothing in them that a terminal would obey. */
 export function printTable(rows: string[][]): void {
   console.log(inColumns(rows).join('\n'));

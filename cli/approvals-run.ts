@@ -2,7 +2,7 @@
 import { outline, stringIn } from '../base/json-text.ts';
 import { visible } from '../base/visible.ts';
 import { shownPlanText, type ShownPlan } from '../runtime/approvals/plan-text.ts';
-import { callApi, printTable } from './api-client.ts';
+import { callApi, listAll, printTable } from './api-client.ts';
 import type { ApprovalFlags } from './approvals.ts';
 
 /** A request as the API gives it. */
@@ -35,16 +35,12 @@ function printLines(lines: string[]): void {
 }
 
 export async function list(flags: ApprovalFlags): Promise<void> {
-  const all: Summary[] = [];
-  for (let before: string | undefined = ''; before !== undefined;) {
-    const query: URLSearchParams = new URLSearchParams({ status: flags.status, caller: flags.caller ?? '', before });
-    const page = JSON.parse(await callApi(flags, 'GET', `/approvals?${query}`)) as {
-      approvals: Summary[];
-      next?: string;
-    };
-    all.push(...page.approvals);
-    before = page.next;
-  }
+  const all = await listAll<Summary>(
+    flags,
+    'approvals',
+    { status: flags.status, caller: flags.caller ?? '' },
+    'before',
+  );
   if (flags.json) return printLines([JSON.stringify(all)]);
   if (all.length === 0) return console.error('There are no such requests that you can see.');
   const rows = all.map(({ id, status, created, caller, call_count, tools }) => {

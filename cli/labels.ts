@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { visible } from '../base/visible.ts';
-import { addApiFlags, callApi, printTable, type ApiFlags } from './api-client.ts';
+import { addApiFlags, callApi, listAll, printTable, type ApiFlags } from './api-client.ts';
 
 interface LabelFlags extends ApiFlags {
   caller?: string;
@@ -30,13 +30,7 @@ export function labelsCommand(): Command {
 }
 
 async function list(flags: LabelFlags): Promise<void> {
-  const all: Shown[] = [];
-  for (let after: string | undefined = ''; after !== undefined;) {
-    const query: URLSearchParams = new URLSearchParams({ caller: flags.caller ?? '', after });
-    const page = JSON.parse(await callApi(flags, 'GET', `/labels?${query}`)) as { labels: Shown[]; next?: string };
-    all.push(...page.labels);
-    after = page.next;
-  }
+  const all = await listAll<Shown>(flags, 'labels', { caller: flags.caller ?? '' }, 'after');
   if (flags.json) return console.log(visible(JSON.stringify(all)));
   if (all.length === 0) return console.error('There are no such labels.');
   const time = (iso: string | null): string => iso?.replace(/\.\d+/, '') ?? 'never';
