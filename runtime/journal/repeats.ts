@@ -1,7 +1,7 @@
 /** Knows a write that would do again what a recorded one has done, though the journal has no outcome waiting for it. */
 import type { Failure } from '../../api/failure.ts';
 import { clip } from '../../base/clip.ts';
-import { Likeness } from './likeness.ts';
+import { ArgumentPattern } from './argument-pattern.ts';
 import { keyOf, toolKeyOf, type Identity } from './part.ts';
 import { fateOf, hasFailed, hasRun, type Entry, type Recording } from './recording.ts';
 import type { Resemblance } from './resemblance.ts';
@@ -74,7 +74,7 @@ export class Repeats {
     const writes = this.#writesLike(identity);
     if (!writes || lastRunIn(writes.entries) <= answeredAt) return false;
     const isLater = ({ askedAt }: Entry): boolean => askedAt > answeredAt;
-    if (firstLike(this.#likenessOf(identity), writes, isLater)) return true;
+    if (firstLike(this.#patternOf(identity), writes, isLater)) return true;
     const resemblance = resemblanceOf(identity, writes);
     if (!resemblance || (resemblance.isVague && !this.#script.hasDrawn())) return false;
     return resemblance
@@ -93,13 +93,13 @@ export class Repeats {
 
   /** The recorded write that this one is, but for times or random values that are seen to have moved. */
   #moved(identity: Identity, writes: Writes): Entry | Conflict | undefined {
-    const likeness = this.#likenessOf(identity);
-    if (!likeness.hasGaps) return undefined;
-    const like = firstLike(likeness, writes, (entry) => !this.#position.isTaken(entry));
-    if (like && likeness.differenceFrom(like.identity.argumentsJson!) === 'times') return like;
+    const pattern = this.#patternOf(identity);
+    if (!pattern.hasGaps) return undefined;
+    const like = firstLike(pattern, writes, (entry) => !this.#position.isTaken(entry));
+    if (like && pattern.differenceFrom(like.identity.argumentsJson!) === 'times') return like;
     // To replay it would leave the script with an id that the upstream never saw.
     if (like) return conflict(like, `would be made again with other random values. ${DRAW_AS_MANY}`);
-    for (const value of likeness.randomValues) {
+    for (const value of pattern.randomValues) {
       const owner = onlyHolder(value, writes.withWordsOf(value));
       if (!owner || this.#position.isTaken(owner) || !onlyHolder(value, this.#recording.entries)) continue;
       return conflict(
@@ -131,7 +131,7 @@ export class Repeats {
   #furthestInDoubt(identity: Identity, resemblance: Resemblance<Entry>): number {
     const [failed] = this.#position.untaken(this.#recording.unsent.get(toolKeyOf(identity)));
     if (failed?.identity.argumentsJson === undefined) return Infinity;
-    if (this.#script.hasDrawn() && this.#likenessOf(identity).randomValues.length === 0) return Infinity;
+    if (this.#script.hasDrawn() && this.#patternOf(identity).randomValues.length === 0) return Infinity;
     return resemblance.distanceTo(failed) + FEW_WORDS;
   }
 
@@ -157,7 +157,7 @@ export class Repeats {
     const isUnknown = (entry: Entry): boolean => fateOf(entry) === 'unknown';
     const entry =
       this.#recording.byKey.get(keyOf(identity))?.find(isUnknown) ??
-      firstLike(this.#likenessOf(identity), writes, (other) => this.#position.isTaken(other) && isUnknown(other));
+      firstLike(this.#patternOf(identity), writes, (other) => this.#position.isTaken(other) && isUnknown(other));
     return entry && conflict(entry, `may have run, and would be sent again. ${CHECK_FIRST}`, 'outcome_unknown');
   }
 
@@ -166,9 +166,9 @@ export class Repeats {
     return identity.isWrite ? this.#recording.written.get(toolKeyOf(identity)) : undefined;
   }
 
-  #likenessOf({ argumentsJson }: Identity): Likeness {
+  #patternOf({ argumentsJson }: Identity): ArgumentPattern {
     const since = this.#recording.firstReading;
-    return new Likeness(argumentsJson!, { since, isRandom: (word) => this.#script.isRandom(word) });
+    return new ArgumentPattern(argumentsJson!, { since, isRandom: (word) => this.#script.isRandom(word) });
   }
 }
 
@@ -178,9 +178,9 @@ function resemblanceOf({ operation, argumentsJson }: Identity, writes: Writes): 
 }
 
 /** The first of those wanted that differs only in times and random values. */
-function firstLike(likeness: Likeness, writes: Writes, isWanted: (entry: Entry) => boolean): Entry | undefined {
-  for (const entry of writes.withWordsOf(likeness.fixedText)) {
-    if (isWanted(entry) && likeness.differenceFrom(entry.identity.argumentsJson!) !== 'more') return entry;
+function firstLike(pattern: ArgumentPattern, writes: Writes, isWanted: (entry: Entry) => boolean): Entry | undefined {
+  for (const entry of writes.withWordsOf(pattern.fixedText)) {
+    if (isWanted(entry) && pattern.differenceFrom(entry.identity.argumentsJson!) !== 'more') return entry;
   }
   return undefined;
 }

@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import fc from 'fast-check';
-import { Likeness } from '#runtime/journal/likeness';
+import { ArgumentPattern } from '#runtime/journal/argument-pattern';
 import { Writes } from '#runtime/journal/writes';
 import { upTo } from './shop.ts';
 
 const writesOf = (rows) =>
   new Writes(rows.map((row, number) => ({ number, identity: { argumentsJson: JSON.stringify(row) } })));
-const likenessOf = (row) =>
-  new Likeness(JSON.stringify(row), { since: undefined, isRandom: (word) => word.startsWith('drawn') });
+const patternOf = (row) =>
+  new ArgumentPattern(JSON.stringify(row), { since: undefined, isRandom: (word) => word.startsWith('drawn') });
 
 /** Each column has its own number of values. The first row is the new one. */
 const TABLES = fc.array(fc.constantFrom(0, 1, 4, 20, 999), { minLength: 1, maxLength: 6 }).chain((columns) => {
@@ -23,9 +23,9 @@ describe('a new write of a resumed script', () => {
       const resemblance = writes.resemblanceOf(JSON.stringify(row));
       const resembles = (entry) => resemblance.distanceTo(entry) <= distance && resemblance.holdsFor(entry);
       assert.deepEqual(resemblance.candidates(distance).filter(resembles), writes.entries.filter(resembles));
-      const likeness = likenessOf(row);
-      const isLike = ({ identity }) => likeness.differenceFrom(identity.argumentsJson) !== 'more';
-      assert.deepEqual([...writes.withWordsOf(likeness.fixedText)].filter(isLike), writes.entries.filter(isLike));
+      const pattern = patternOf(row);
+      const isLike = ({ identity }) => pattern.differenceFrom(identity.argumentsJson) !== 'more';
+      assert.deepEqual([...writes.withWordsOf(pattern.fixedText)].filter(isLike), writes.entries.filter(isLike));
     };
     fc.assert(fc.property(TABLES, fc.constantFrom(1, 3, Infinity), check), { numRuns: 300 });
   });
@@ -36,7 +36,7 @@ describe('a new write of a resumed script', () => {
     let compared = 0;
     for (const row of upTo(300).map((n) => rowOf(3000 + n))) {
       compared += writes.resemblanceOf(JSON.stringify(row)).candidates(Infinity).length;
-      compared += [...writes.withWordsOf(likenessOf(row).fixedText)].length;
+      compared += [...writes.withWordsOf(patternOf(row).fixedText)].length;
     }
     assert.ok(compared < 300, `${compared} comparisons`);
   });

@@ -20,7 +20,7 @@ export interface Given {
 }
 
 /** Some arguments, with a gap for each time and random value in them. */
-export class Likeness {
+export class ArgumentPattern {
   readonly randomValues: string[] = [];
   readonly #given: Given;
   readonly #pieces: string[] = [];
