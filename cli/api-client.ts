@@ -33,6 +33,17 @@ export async function readToken(tokenFile: string | undefined): Promise<string |
   return token || undefined;
 }
 
+/** The server's own message in the body of a refusal, if it has one. */
+export function refusalIn(body: string, status: number, token?: string): string | undefined {
+  try {
+    const { error } = JSON.parse(body) as { error: string | { message: string } };
+    const advice = status === 401 && !token ? ' Give it in CODEMODE_TOKEN or --token-file.' : '';
+    return visible(typeof error === 'string' ? error : error.message) + advice;
+  } catch {
+    return undefined;
+  }
+}
+
 /** `path` is under `/api/v1`. Gives the reply as JSON text, or throws with the server's own message. */
 export async function callApi(flags: ApiFlags, method: string, path: string, body?: object): Promise<string> {
   const { createFetch } = await import('../runtime/network/dispatcher.ts');
@@ -52,9 +63,7 @@ export async function callApi(flags: ApiFlags, method: string, path: string, bod
   const isJson = response.headers.get('content-type')?.startsWith('application/json');
   if (!isJson) throw new Error(`${url} answered HTTP ${response.status}, and not as codemode does.`);
   if (response.ok) return text;
-  const { error } = JSON.parse(text) as { error?: string | { message: string } };
-  const advice = response.status === 401 && !token ? ' Give it in CODEMODE_TOKEN or --token-file.' : '';
-  throw new Error(visible(typeof error === 'object' ? error.message : (error ?? `HTTP ${response.status}`)) + advice);
+  throw new Error(refusalIn(text, response.status, token) ?? `HTTP ${response.status}`);
 }
 
 /** All pages of a listing, such as `labels`. `cursor` names the parameter that takes each page's `next`. */

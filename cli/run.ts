@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { LIMIT_CEILINGS, MAX_SCRIPT_BYTES } from '../api/limits.ts';
 import { messageOf } from '../base/thrown.ts';
 import { VERSION } from '../api/version.ts';
-import { readToken } from './api-client.ts';
+import { readToken, refusalIn } from './api-client.ts';
 import { httpUrl } from './flag-values.ts';
 import { addLimitFlags, addSourceFlags, type LimitFlags, type SourceFlags } from './runtime-flags.ts';
 import { addStoreFlags, type StoreFlags } from './store-flags.ts';
@@ -45,7 +45,7 @@ async function runHere(args: Arguments, flags: RunFlags): Promise<CallToolResult
 }
 
 async function runThere(args: Arguments, base: string, tokenFile?: string): Promise<CallToolResult> {
-  const { Client, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
+  const { Client, SdkHttpError, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client');
   const { createFetch } = await import('../runtime/network/dispatcher.ts');
   const url = new URL(base);
   if (url.pathname === '/') url.pathname = '/api/v1/mcp';
@@ -61,6 +61,8 @@ async function runThere(args: Arguments, base: string, tokenFile?: string): Prom
       { timeout: LIMIT_CEILINGS.timeoutMs + 5000 },
     );
   } catch (error) {
+    const refusal = error instanceof SdkHttpError && refusalIn(String(error.data.text), error.status, token);
+    if (refusal) throw new Error(refusal);
     const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause.message})` : '';
     throw new Error(`${url.href}: ${messageOf(error)}${cause}`);
   } finally {

@@ -34,7 +34,8 @@ export async function serveUntilStopped({ runtime, flags, demo, stop, log }: Ser
   runtime.consoleAddress.locate = () => base;
   const secretLink = secret && announceSecretLink(base, secret, log);
   log.info({ url: server.url, adminUrl: server.adminUrl }, 'listening');
-  if (demo) console.log(welcome(server.url, demo, isLoopback(flags.host) ? secretLink : undefined));
+  const access = { needsToken: Boolean(authenticator), secretLink: isLoopback(flags.host) ? secretLink : undefined };
+  if (demo) console.log(welcome(server.url, demo, access));
   await stop;
   log.info('draining');
   await server.drain();

@@ -44,6 +44,18 @@ describe('serve', () => {
     assert.match(JSON.parse(printed.match(/^\{$[^]*^\}$/m)[0]).mcpServers.codemode.url, /:\d+\/api\/v1\/mcp$/);
   });
 
+  it('prints a call and an editor configuration with a token where callers need one', async (t) => {
+    const { flags, as } = withKeys('me');
+    const child = spawn(process.execPath, [CLI, 'serve', '--http-port=0', '--admin-port=0', '--store=none', ...flags]);
+    t.after(() => child.kill());
+    let printed = '';
+    child.stdout.on('data', (chunk) => (printed += chunk));
+    await eventually(() => assert.match(printed, /--help/));
+    const env = { ...process.env, CODEMODE_TOKEN: as.me.token };
+    assert.match(execSync(printed.match(/^curl .*/m)[0], { encoding: 'utf8', env }), /openOrders/);
+    assert.match(printed, /"Authorization": "Bearer TOKEN"/);
+  });
+
   const MISTAKES = [
     [['--pool-size', '0'], /--pool-size.*from 1 to 256/],
     [['--admins', 'group:sre,ada'], /--admins.*user:SUB or group:NAME/],
@@ -114,7 +126,7 @@ describe('run', () => {
     const run = (env) => codemode(['run', '--url', server.url, '-'], { input: 'tools.calc.add({ a: 2, b: 3 })', env });
     assert.equal(JSON.parse((await run({ CODEMODE_TOKEN: as.me.token })).stdout).result, 5);
     const refused = await run({ CODEMODE_TOKEN: '' });
-    assert.match(refused.stderr, /token/i);
+    assert.match(refused.stderr, /^error: Send a bearer token.* CODEMODE_TOKEN or --token-file\.$/m);
     assert.equal(refused.code, 1);
   });
 
