@@ -46,7 +46,7 @@ export class Quotas {
       await turn.reached;
       if (group.isClosed) return NOT_SENT;
       const call = randomUUID();
-      const full = await this.#locked(subject, (locked) => addUse(locked, subject, quotas, call));
+      const full = await addUse(this.#store, subject, quotas, call);
       if (!full) return { giveBack: () => this.#giveBack(subject, quotas, call) };
       if (isEnforced) this.#metrics.quotaRefusals.add(full.quota.policy);
       return exceeded(full);
@@ -75,16 +75,18 @@ export class Quotas {
 
   async #giveBack(subject: string, quotas: Quota[], call: string): Promise<void> {
     // The store logs an outage, and a place that stays taken errs on the safe side.
-    await Promise.allSettled([this.#locked(subject, (locked) => removeUse(locked, subject, quotas, call))]);
-  }
-
-  #locked<T>(subject: string, work: (locked: Queries) => Promise<T>): Promise<T> {
-    return this.#store.transaction(`quotas ${subject}`, work);
+    await Promise.allSettled([
+      this.#store.transaction(lockOf(subject), (locked) => removeUse(locked, subject, quotas, call)),
+    ]);
   }
 }
 
+function lockOf(subject: string): string {
+  return `quotas ${subject}`;
+}
+
 /** Gives nothing if the call was added, and otherwise the quota that stays full for longest. */
-async function addUse(locked: Queries, subject: string, quotas: Quota[], call: string): Promise<Full | undefined> {
+async function addUse(store: Store, subject: string, quotas: Quota[], call: string): Promise<Full | undefined> {
   const uses = ({ id }: Quota): Statement => sql`FROM codemode_quota_uses WHERE owner = ${subject} AND quota = ${id}`;
   const nextPlace = (quota: Quota): Statement =>
     sql`coalesce((SELECT place ${uses(quota)} ORDER BY place DESC LIMIT 1), 0) + 1`;
@@ -97,11 +99,11 @@ async function addUse(locked: Queries, subject: string, quotas: Quota[], call: s
     INSERT INTO codemode_quota_uses (owner, id, quota, place, expires_at)
     SELECT ${subject}, column1, column2, column3, ${NOW} + column4 FROM (VALUES ${rows}) AS uses WHERE ${allHaveRoom}`;
 
-  // It goes round again if a call left the window between the two statements.
-  while ((await locked.run(insert)) === 0) {
+  // It goes round again if room was made between the two statements.
+  while ((await store.runLocked(lockOf(subject), insert)) === 0) {
     let longest: Full | undefined;
     for (const quota of quotas) {
-      const { at, now } = (await locked.one<Record<'at' | 'now', number>>(
+      const { at, now } = (await store.one<Record<'at' | 'now', number>>(
         sql`SELECT ${roomAt(quota)} AS at, ${NOW} AS now`,
       ))!;
       if (at - now > (longest?.waitMs ?? 0)) longest = { quota, roomAt: at, waitMs: at - now };

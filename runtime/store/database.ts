@@ -40,11 +40,10 @@ export class Database {
   async transaction<T>(name: string, work: (transaction: Transaction) => Promise<T>): Promise<T> {
     const transaction = ++this.#lastId;
     const lock = async (name: string): Promise<void> => {
-      await this.#ask({ kind: 'lock', name, transaction });
+      await this.#ask({ kind: 'lock', lock: name, transaction });
     };
     try {
-      await this.#ask({ kind: 'begin', transaction });
-      await lock(name);
+      await this.#ask({ kind: 'begin', lock: name, transaction });
       const result = await work({
         ...queriesOf((statement) => this.#ask({ kind: 'query', statement, transaction })),
         lock,
@@ -56,6 +55,10 @@ export class Database {
       await Promise.allSettled([this.#ask({ kind: 'rollback', transaction })]);
       throw error;
     }
+  }
+
+  async runLocked(lock: string, statement: Statement): Promise<number> {
+    return (await this.#ask({ kind: 'query-locked', statement, lock }))!.changes;
   }
 
   async close(): Promise<void> {

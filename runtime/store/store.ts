@@ -68,6 +68,11 @@ export class Store implements Queries {
     return this.#byLock.run(lock, () => this.#use(({ database }) => database.transaction(lock, work)));
   }
 
+  /** A transaction of one statement. Its lock is held only briefly, since it never waits for the main thread. */
+  runLocked(lock: string, statement: Statement): Promise<number> {
+    return this.#byLock.run(lock, () => this.#use(({ database }) => database.runLocked(lock, statement)));
+  }
+
   /** Inserts or replaces a row. It seals the sealed columns, and keeps the table's bound or throws `StoreFull`. */
   async put(table: Table, row: RowKey & Columns, within?: Transaction): Promise<void> {
     const { owner, id } = row;

@@ -20,16 +20,19 @@ function valueOf(cell: Value | ArrayBuffer): Value {
   return typeof cell === 'object' && cell ? new Uint8Array(cell as Uint8Array).slice() : cell;
 }
 
-async function query(connection: Connection, { texts, values }: Statement): Promise<Result> {
+async function query(connection: Connection, { texts, values }: Statement, lock?: string): Promise<Result> {
   const escaped = values.map((value) => (typeof value === 'string' ? escapeText(value) : value));
-  const result = await connection.query(new Statement(texts, escaped));
+  const statement = new Statement(texts, escaped);
+  const result = await (lock === undefined
+    ? connection.query(statement)
+    : connection.queryLocked(escapeText(lock), statement));
   for (const row of result.rows) for (const column in row) row[column] = valueOf(row[column]!);
   return result;
 }
 
-async function lastQuery(connection: Connection, statement: Statement): Promise<Result> {
+async function lastQuery(connection: Connection, statement: Statement, lock?: string): Promise<Result> {
   try {
-    return await query(connection, statement);
+    return await query(connection, statement, lock);
   } finally {
     await connection.release();
   }
@@ -37,10 +40,11 @@ async function lastQuery(connection: Connection, statement: Statement): Promise<
 
 async function answer(request: Request): Promise<Result | void> {
   if (request.kind === 'close') return driver.close();
+  if (request.kind === 'query-locked') return lastQuery(await driver.connect(), request.statement, request.lock);
   if (request.kind === 'begin') {
     const connection = await driver.connect();
     transactions.set(request.transaction, connection);
-    return connection.begin();
+    return connection.begin(escapeText(request.lock));
   }
   if (request.kind === 'query' && request.transaction === undefined) {
     return lastQuery(await driver.connect(), request.statement);
@@ -49,7 +53,7 @@ async function answer(request: Request): Promise<Result | void> {
   if (!connection && request.kind === 'rollback') return;
   if (!connection) throw new Busy('the transaction has ended');
   if (request.kind === 'query') return query(connection, request.statement);
-  if (request.kind === 'lock') return connection.lock(escapeText(request.name));
+  if (request.kind === 'lock') return connection.lock(escapeText(request.lock));
   transactions.delete(request.transaction);
   return request.kind === 'commit' ? lastQuery(connection, raw('COMMIT')) : connection.release();
 }

@@ -11,8 +11,11 @@ export interface Result {
 
 export interface Connection {
   query(statement: Statement): Promise<Result>;
-  begin(): Promise<void>;
+  /** Starts a transaction that holds this lock. */
+  begin(lock: string): Promise<void>;
   lock(name: string): Promise<void>;
+  /** A whole transaction of one statement. */
+  queryLocked(lock: string, statement: Statement): Promise<Result>;
   /** Whatever has not been committed is rolled back. */
   release(): Promise<void>;
 }
@@ -35,8 +38,9 @@ export class Busy extends Error {}
 
 export type Request =
   | { kind: 'query'; statement: Statement; transaction?: number }
-  | { kind: 'lock'; name: string; transaction: number }
-  | { kind: 'begin' | 'commit' | 'rollback'; transaction: number }
+  | { kind: 'query-locked'; statement: Statement; lock: string }
+  | { kind: 'begin' | 'lock'; lock: string; transaction: number }
+  | { kind: 'commit' | 'rollback'; transaction: number }
   | { kind: 'close' };
 
 export type Response = { id: number } & ({ result?: Result } | { fault: Fault; message: string });

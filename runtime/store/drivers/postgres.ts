@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import pg from 'pg';
 import { messageOf } from '../../../base/thrown.ts';
 import type { Statement, Value } from './statement.ts';
@@ -23,6 +24,15 @@ function castOf(value: Value): string {
   return value ? '::bytea' : '';
 }
 
+/** The name goes in as a number, so this needs no parameter and can share a round trip. */
+function locking(name: string): string {
+  return `SELECT pg_advisory_xact_lock('${hash('sha256', name, 'buffer').readBigInt64BE()}'::bigint)`;
+}
+
+function beginning(lock: string): pg.QueryConfig {
+  return { text: `${BEGIN}; ${locking(lock)}` };
+}
+
 function queryOf({ texts, values: given }: Statement): pg.QueryConfig {
   const values: Value[] = [];
   const marks = given.map((value) =>
@@ -41,6 +51,7 @@ function poolOf(url: string): pg.Pool {
     query_timeout: TIMEOUT_MS + 1000,
     idleTimeoutMillis: 120_000,
     keepAlive: true,
+    pipeline: true,
   });
   // The pool drops a connection that breaks while idle. One that breaks in use fails its next statement.
   return pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
@@ -102,24 +113,28 @@ export class Postgres implements Driver {
     // Closing a connection is the one way to roll back that needs no answer.
     let isClean = true;
     let isInTransaction = false;
-    const query = async (config: pg.QueryConfig): Promise<Result> => {
+    /** The queries share one round trip. After one that fails, the database turns the others away. */
+    const send = async (...configs: pg.QueryConfig[]): Promise<Result[]> => {
       isClean = false;
-      const { rows, rowCount, command } = await client.query<Result['rows'][number]>(config).catch((error: unknown) => {
-        if (['refused', 'silent'].includes(this.faultOf(error))) this.#replace(pool);
-        throw error;
-      });
-      if (command === 'COMMIT' || command === 'ROLLBACK') isInTransaction = false;
+      const results = await Promise.all(configs.map((config) => client.query<Result['rows'][number]>(config))).catch(
+        (error: unknown) => {
+          if (['refused', 'silent'].includes(this.faultOf(error))) this.#replace(pool);
+          throw error;
+        },
+      );
+      if (['COMMIT', 'ROLLBACK'].includes(results.at(-1)!.command)) isInTransaction = false;
       isClean = !isInTransaction;
-      return { rows, changes: rowCount ?? 0 };
+      return results.map(({ rows, rowCount }) => ({ rows, changes: rowCount ?? 0 }));
     };
     return {
-      query: (statement) => query(queryOf(statement)),
-      begin: async () => {
+      query: async (statement) => (await send(queryOf(statement)))[0]!,
+      queryLocked: async (lock, statement) => (await send(beginning(lock), queryOf(statement), { text: 'COMMIT' }))[1]!,
+      begin: async (lock) => {
         isInTransaction = true;
-        await query({ text: BEGIN });
+        await send(beginning(lock));
       },
       lock: async (name) => {
-        await query({ text: 'SELECT pg_advisory_xact_lock(hashtextextended($1, 0))', values: [name] });
+        await send({ text: locking(name) });
       },
       release: async () => {
         client.release(!isClean);

@@ -53,8 +53,10 @@ export class Sqlite implements Driver {
     try {
       if (this.#database) this.#checkFile();
       const database = (this.#database ??= await this.#open());
+      const query = (statement: Statement): Promise<Result> => whenUnlocked(() => this.#query(database, statement));
       return {
-        query: (statement) => whenUnlocked(() => this.#query(database, statement)),
+        query,
+        queryLocked: (_, statement) => query(statement),
         begin: async () => {
           await whenUnlocked(() => database.exec('BEGIN IMMEDIATE'));
         },
