@@ -72,6 +72,19 @@ onBothDatabases('the store', (kind) => {
     assert.equal(claims.flat().length, 1);
   });
 
+  test('single statements under one lock see what each other and a transaction have written', async () => {
+    await store.run(sql`CREATE TABLE places (n BIGINT)`);
+    const takeNext = sql`INSERT INTO places SELECT count(*) FROM places`;
+    await times(60, (index) =>
+      index % 5
+        ? either(index).runLocked("o'clock", takeNext)
+        : either(index).transaction("o'clock", (transaction) => transaction.run(takeNext)),
+    );
+    await assert.rejects(store.runLocked("o'clock", sql`INSERT INTO places VALUES (1, 2)`), /values|expressions/);
+    assert.equal(await store.runLocked("o'clock", takeNext), 1);
+    assert.deepEqual(await store.one(sql`SELECT count(DISTINCT n) AS count FROM places`), { count: 61 });
+  });
+
   test('a lease has one holder at a time, and that of a dead replica runs out', async () => {
     let holders = 0;
     const work = async () => {
