@@ -10,13 +10,17 @@ import { script, WORKLOADS, type Workload } from './support/workloads.ts';
 
 const { values: flags } = parseArgs({
   options: {
-    rounds: { type: 'string', default: '3' },
-    seconds: { type: 'string', default: '3' },
+    rounds: { type: 'string', default: '9' },
     only: { type: 'string', default: '' },
     chart: { type: 'string' },
   },
 });
-const seconds = Number(flags.seconds);
+
+const LANES = 16;
+/** V8 takes about this long to finish optimising, where the load generator has one of two cores. */
+const WARM_UP_SECONDS = 10;
+/** Turns are short, so that a change in the machine's speed meets every system. */
+const TURN_SECONDS = 1;
 
 if (!existsSync(pathOf('bench/peers/node_modules')))
   execSync('npm ci', { cwd: pathOf('bench/peers'), stdio: 'inherit' });
@@ -34,41 +38,64 @@ const SYSTEMS = {
 /** Beside the limit, the peers' bars could not be told apart. */
 const DRAWN = Object.keys(SYSTEMS).slice(0, -1);
 
-type Sample = Record<'perSecond' | 'p50' | 'p99' | 'cpuMs' | 'peakMb', number>;
+interface Sample {
+  perSecond: number;
+  p50: number;
+  p99: number;
+  cpuMs: number;
+}
 
-/** A new process each time, so that its peak memory is this workload's. It is warmed up for twice the time measured. */
-async function sample(start: () => Promise<Service>, workload: Workload): Promise<Sample> {
+interface Contender {
+  service: Service;
+  client: McpClient;
+  samples: Sample[];
+}
+
+/** A new process for each workload, so that its peak memory is that workload's. */
+async function warmedUp(start: () => Promise<Service>, workload: Workload): Promise<Contender> {
   const service = await start();
   const client = new McpClient(service.url);
-  await drive(client, script(workload), 16, 2 * seconds);
+  await drive(client, script(workload), LANES, WARM_UP_SECONDS);
+  return { service, client, samples: [] };
+}
+
+async function takeTurn({ service, client, samples }: Contender, workload: Workload): Promise<void> {
   const cpuBefore = service.cpuSeconds();
-  const { perSecond, count } = await drive(client, script(workload), 16, seconds);
+  const { perSecond, count } = await drive(client, script(workload), LANES, TURN_SECONDS);
   const cpuMs = ((service.cpuSeconds() - cpuBefore) * 1000) / count;
-  const { p50, p99 } = await drive(client, script(workload), 1, seconds / 2);
-  const peakMb = service.memoryMb().peak;
-  await client.close();
-  await service.stop('SIGKILL');
-  return { perSecond, p50, p99, cpuMs, peakMb };
+  const { p50, p99 } = await drive(client, script(workload), 1, TURN_SECONDS / 4);
+  samples.push({ perSecond, p50, p99, cpuMs });
+}
+
+function median({ samples }: Contender, key: keyof Sample): number {
+  return quantile(
+    samples.map((sample) => sample[key]),
+    0.5,
+  );
 }
 
 const rows: Array<Array<string | number>> = [];
 const groups: Array<[string, number[]]> = [];
 for (const [name, workload] of Object.entries(WORKLOADS).filter(([name]) => new RegExp(flags.only).test(name))) {
-  const samples = Object.values(SYSTEMS).map((): Sample[] => []);
+  const contenders: Contender[] = [];
+  for (const start of Object.values(SYSTEMS)) contenders.push(await warmedUp(start, workload));
   for (let round = 0; round < Number(flags.rounds); round++) {
-    for (const [index, start] of Object.values(SYSTEMS).entries()) samples[index]!.push(await sample(start, workload));
+    for (const contender of contenders) await takeTurn(contender, workload);
   }
-  const median = (index: number, key: keyof Sample): number =>
-    quantile(
-      samples[index]!.map((each) => each[key]),
-      0.5,
-    );
+  const rates = contenders.map((contender) => median(contender, 'perSecond'));
   for (const [index, system] of Object.keys(SYSTEMS).entries()) {
-    const ratio = index === 0 ? '' : `${figure(median(0, 'perSecond') / median(index, 'perSecond'))}×`;
-    const rest = (['p50', 'p99', 'cpuMs', 'peakMb'] as const).map((key) => median(index, key));
-    rows.push([index === 0 ? `**${name}**: ${system}` : system, median(index, 'perSecond'), ratio, ...rest]);
+    const contender = contenders[index]!;
+    rows.push([
+      index === 0 ? `**${name}**: ${system}` : system,
+      rates[index]!,
+      index === 0 ? '' : `${figure(rates[0]! / rates[index]!)}×`,
+      ...(['p50', 'p99', 'cpuMs'] as const).map((key) => median(contender, key)),
+      contender.service.memoryMb().peak,
+    ]);
+    await contender.client.close();
+    await contender.service.stop('SIGKILL');
   }
-  groups.push([name, DRAWN.map((_, index) => median(index, 'perSecond'))]);
+  groups.push([name, rates.slice(0, DRAWN.length)]);
 }
 await upstream.stop();
 
