@@ -1,3 +1,4 @@
+# To use other base images, pass these with --build-arg.
 ARG NODE_IMAGE=docker.io/library/node:24-slim
 ARG OPA_IMAGE=docker.io/openpolicyagent/opa:1.17.0-static
 

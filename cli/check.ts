@@ -52,7 +52,9 @@ independent, so no quota is used up.
 Arguments need --audit-detail arguments, and must not be masked or redacted.
 Groups and claims need --audit-detail claims, and history needs the execution's
 earlier lines. Hidden tools, and annotations other than readOnlyHint, need
---connect. Memory grows with the callers and tools, and not with the log.
+--connect. It assumes that every approval was given, and cannot know what a
+script would have done after a refusal. Memory grows with the callers and tools,
+and not with the log.
 
 --namespace takes the resources in that namespace or in none, and those of other
 namespaces whose spec.namespaces matches it. It applies the annotation

@@ -29,7 +29,12 @@ It prints nothing if the input is an unrendered template, or if a pod:
   - has hostNetwork, since everything on the node could call as that pod;
   - has shareProcessNamespace or hostPID, which would expose the credentials;
   - gives another container the Secret codemode-credentials, or reads the pool's
-    Secret codemode-store.`;
+    Secret codemode-store.
+
+Examples:
+  codemode inject agent.yaml | kubectl apply -f -
+  helm template my-agent ./chart | codemode inject --image registry.example.com/codemode:${VERSION}
+  docker run -i --rm codemode:${VERSION} inject < agent.yaml`;
 
 export function injectCommand(): Command {
   // The sidecar is not root, and so cannot count on a lower one.

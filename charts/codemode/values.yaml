@@ -170,7 +170,8 @@ ingress:
   # Empty: the cluster's default.
   className: ""
   # Added to the chart's own. Those set timeouts for the longest script, and route a cancel to its replica with
-  # ingress-nginx and HAProxy's controller, and with Traefik if the client keeps cookies.
+  # ingress-nginx and HAProxy's controller, and with Traefik if the client keeps cookies. For example,
+  # cert-manager.io/cluster-issuer gets the certificate for tls.secretName.
   annotations: {}
   tls:
     enabled: true

@@ -1,4 +1,10 @@
-/** A throwaway namespace on the cluster in KUBECONFIG, and a copy of the chart and examples that points at it. */
+/**
+ * A throwaway namespace on the cluster in KUBECONFIG, and a copy of the chart and examples that points at it.
+ *
+ * The tests need the image `codemode` or CODEMODE_IMAGE on the nodes, `jq`, a build, PostgreSQL's image, and a default
+ * StorageClass or a free volume. With a checkout of 0.1.0 in CODEMODE_LAST_RELEASE and its image in CODEMODE_LAST_IMAGE,
+ * they upgrade from that release. As root on the cluster's node, they also go through Traefik with an issuer and Chromium.
+ */
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
