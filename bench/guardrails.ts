@@ -92,7 +92,10 @@ async function added(
   const callers: Caller[] = ['plain', ...others];
   const times = callers.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
-    for (const [index, caller] of callers.entries()) {
+    for (let turn = 0; turn < callers.length; turn++) {
+      // In a fixed order, the same caller would meet each collection of garbage.
+      const index = (round + turn) % callers.length;
+      const caller = callers[index]!;
       const startedAt = performance.now();
       await clients.get(caller)!.send(make(round, caller));
       if (round >= rounds / 3) times[index]!.push(performance.now() - startedAt);
@@ -124,7 +127,7 @@ for (const [name, { length }] of texts) {
     params: { name: 'customers', arguments: { name } },
     check: ({ content }) => assert.equal(content[0]!.text.includes('@example.com'), caller === 'plain'),
   });
-  masking.set(name, await added(['mask', 'pattern'], length > 2e6 ? 9 : 45, request));
+  masking.set(name, await added(['mask', 'pattern'], length > 2e6 ? 18 : 90, request));
 }
 printTable(
   ['Reply through the proxy, in ms', 'with none', '+ a mask', '+ a mask with a pattern'],
