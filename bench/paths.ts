@@ -60,7 +60,10 @@ const program =
   };
 
 const logging: Workload = (n) => [`console.log({ id: ${n}, tags: ["a"] }); return ${n}`, n];
-const largeArguments: Workload = (n) => [`return await tools.up.add({ a: ${n}, b: 1, note: "x".repeat(1e6) })`, n + 1];
+const largeArguments: Workload = (n) => [
+  `const { content } = await mcp.callTool("up", "add", { a: ${n}, b: 1, note: "x".repeat(1e6) }); return Number(content[0].text)`,
+  n + 1,
+];
 
 /** `lines` is an expression, of the resource's `text`, that gives the number of its lines. */
 const reading =
