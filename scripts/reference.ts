@@ -34,7 +34,9 @@ export function withReference(page: string): string {
 function fieldTable(spec: z.ZodType): string {
   const { properties = {}, required = [] } = z.toJSONSchema(spec, { io: 'input' });
   const rows = Object.entries(properties as Record<string, Schema>).map(([name, field]) => {
-    const scalarDefault = ['string', 'boolean'].includes(typeof field.default) ? `, default ${code(field.default)}` : '';
+    const scalarDefault = ['string', 'boolean'].includes(typeof field.default)
+      ? `, default ${code(field.default)}`
+      : '';
     return `| ${code(name)} | ${typeOf(field)}${required.includes(name) ? ', required' : scalarDefault} | ${field.description} |`;
   });
   return ['| Field | Type | Description |', '|---|---|---|', ...rows].join('\n');
