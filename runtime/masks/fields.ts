@@ -1,46 +1,54 @@
 /** The fields that a mask names. Case does not count, nor do `_`, `-` and spaces: `dateOfBirth` is `date_of_birth`. */
+import { lineValue, memberValue, parameterValue, unquoted, yamlValue, type Place } from './field-values.ts';
 import type { Finding } from './marks.ts';
+import { elementValues, tagsNamed } from './xml-values.ts';
 
-const QUOTED = String.raw`"(?:[^"\\\n]+|\\.)*"?|'(?:[^'\\\n]+|\\.)*'?`;
-const QUOTED_VALUE = new RegExp(QUOTED, 'y');
-const BRACKET_OR_QUOTED = new RegExp(String.raw`[[\]{}]|${QUOTED}`, 'g');
-const REST_OF_LINE = /.*/y;
-const REST_OF_MEMBER = /[^\r\n,)}\]]*/y;
-const REST_OF_PARAMETER = /[^\s,;&)}\]"'<>]*/y;
-const REST_OF_ELEMENT = /[^<]*/y;
-/** In YAML, the value is then on the lines below. */
-const OPENS_BLOCK = /(?:[|>][\d+-]{0,2})?[ \t]*$/my;
-const NEXT_LINE = /\s*\n([ \t]*)(- )?\S.*/y;
 const NOTHING = /^(?:null|None)?$/;
+const COLOUR = String.raw`\x1b\[[\d;]{0,32}m`;
+/** What Markdown, HTML or a terminal puts around a word to make it stand out. */
+const EMPHASIS = String.raw`(?:[*_\x60]|</?(?:b|strong|em|i|code|span|label)>|${COLOUR}){0,4}`;
 
-/** The ways to write a key in text that is not JSON. Each is tried where a name stands, and ends where the value starts. */
-function keyForms(name: string): Array<{ key: string; unquoted: RegExp }> {
-  const word = String.raw`(?<![\p{L}\p{N}][-_]?)${name}`;
-  const line = String.raw`(?<=^(?<indent>[ \t*-]{0,64}))${name}\*{0,2}[ \t]{0,64}[:=]\*{0,2}[ \t]{0,64}`;
+interface Form<Key> {
+  key: Key;
+  /** Undefined if the key is not of this form after all. `indent` is that of a key which starts its line. */
+  value: (text: string, start: number, indent: number) => Place | undefined;
+}
+
+/** The ways to write a key in text that is not JSON or XML. Each is tried where a name stands, and ends where the value starts. */
+function keyForms(name: string): Array<Form<string>> {
+  const indent = String.raw`^(?<indent>[ \t*-]{0,64})`;
+  const word = String.raw`(?:(?<![\p{L}\p{N}][-_]?)|(?<=${COLOUR}))${name}`;
+  const colours = `(?:${COLOUR}){0,4}`;
+  const gap = String.raw`${EMPHASIS}[ \t]{1,64}`;
   return [
+    // - "ssn": 1
+    { key: String.raw`(?<=${indent}["'])${name}["']:[ \t]{0,64}`, value: yamlValue },
     // 'ssn': 1
-    { key: String.raw`(?<=(["']))${name}\1\s{0,64}(?::|=>?)\s{0,64}`, unquoted: REST_OF_MEMBER },
+    { key: String.raw`(?<=(["']))${name}\1${colours}\s{0,64}(?::|=>?)\s{0,64}${colours}`, value: memberValue },
     // - ssn: 1
-    { key: line, unquoted: REST_OF_LINE },
+    {
+      key: String.raw`(?<=${indent}${EMPHASIS})${name}${EMPHASIS}[ \t]{0,64}[:=](?:${gap}|${EMPHASIS}$)?`,
+      value: lineValue,
+    },
     // Name: Ann, SSN: 1
-    { key: String.raw`${word}(?:\*{0,2}:\*{0,2}[ \t]{1,64}|(?::| =>? )(?=["']))`, unquoted: REST_OF_MEMBER },
+    { key: String.raw`${word}(?:${EMPHASIS}:${gap}${colours}|(?::| =>? )(?=["']))`, value: memberValue },
     // ?name=ann&ssn=1
-    { key: `${word}=(?![=>])`, unquoted: REST_OF_PARAMETER },
-    // <ssn>1</ssn>
-    { key: String.raw`(?<=<(?:\w{1,32}:)?)${name}(?:\s[^<>]{0,256})?(?<!/)>(?=[^<]*</)`, unquoted: REST_OF_ELEMENT },
+    { key: `${word}${colours}=(?![=>])${colours}`, value: parameterValue },
   ];
 }
 
 export class Fields {
   readonly #name: RegExp;
   readonly #nameInText: RegExp;
-  readonly #forms: Array<{ key: RegExp; unquoted: RegExp }>;
+  readonly #tags: RegExp;
+  readonly #forms: Array<Form<RegExp>>;
 
   constructor(names: string[]) {
     const name = `(?:${names.map(anySpelling).join('|')})`;
     this.#name = new RegExp(`^[-_ ]?${name}$`, 'iu');
-    this.#nameInText = new RegExp(String.raw`${name}(?=["'*:=>]|\s{1,64}(?:[:=]|[\w:-]{1,64}=))`, 'giu');
-    this.#forms = keyForms(name).map(({ key, unquoted }) => ({ key: new RegExp(key, 'imuy'), unquoted }));
+    this.#nameInText = new RegExp(String.raw`${name}(?=["']|${EMPHASIS}\s{0,64}[:=])`, 'giu');
+    this.#tags = tagsNamed(name);
+    this.#forms = keyForms(name).map(({ key, value }) => ({ key: new RegExp(key, 'imuy'), value }));
   }
 
   has(key: string): boolean {
@@ -49,70 +57,33 @@ export class Fields {
 
   /** For text that is not JSON. */
   find(text: string, found: Finding[]): void {
+    const add = ({ start, end }: Place): void => {
+      const value = text.slice(start, end).trimEnd();
+      if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field', value });
+    };
     const names = this.#nameInText;
     names.lastIndex = 0;
     for (let name; (name = names.exec(text));) {
       const place = this.#valueAfter(text, name.index);
       names.lastIndex = place?.end ?? name.index + (text.codePointAt(name.index)! > 0xffff ? 2 : 1);
-      if (!place) continue;
-      let { start, end } = place;
-      if (text[start] === '"' || text[start] === "'") {
-        if (end - start > 1 && text[end - 1] === text[start]) end--;
-        start++;
-      }
-      const value = text.slice(start, end).trimEnd();
-      if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field', value });
+      if (place) add(unquoted(text, place));
     }
+    if (text.includes('<')) elementValues(text, this.#tags).forEach(add);
   }
 
   /** Undefined unless the name at this index is a key. */
-  #valueAfter(text: string, index: number): { start: number; end: number } | undefined {
-    for (const { key, unquoted } of this.#forms) {
+  #valueAfter(text: string, index: number): Place | undefined {
+    for (const { key, value } of this.#forms) {
       key.lastIndex = index;
       const match = key.exec(text);
-      if (!match) continue;
-      const start = key.lastIndex;
-      const indent = match.groups?.indent?.length;
-      const block = indent === undefined ? undefined : blockBelow(text, start, indent);
-      return block ?? { start, end: endOfValue(text, start, unquoted) };
+      const place = match && value(text, key.lastIndex, match.groups?.indent?.length ?? 0);
+      if (place) return place;
     }
     return undefined;
   }
 }
 
-/** The lines that are indented further than their key, or are the items of its list. */
-function blockBelow(text: string, from: number, indent: number): { start: number; end: number } | undefined {
-  OPENS_BLOCK.lastIndex = from;
-  if (!OPENS_BLOCK.test(text)) return undefined;
-  let block: { start: number; end: number } | undefined;
-  NEXT_LINE.lastIndex = OPENS_BLOCK.lastIndex;
-  for (let line; (line = NEXT_LINE.exec(text));) {
-    if (line[1]!.length + (line[2] ? 1 : 0) <= indent) break;
-    block = { start: block?.start ?? line.index + line[0].search(/\S/), end: NEXT_LINE.lastIndex };
-  }
-  return block;
-}
-
 function anySpelling(name: string): string {
   const characters = name.match(/[^-_ ]/gu) ?? name.split('');
   return characters.map((character) => `\\u{${character.codePointAt(0)!.toString(16)}}`).join('[-_ ]?');
-}
-
-function endOfValue(text: string, start: number, unquoted: RegExp): number {
-  const opener = unquoted === REST_OF_ELEMENT ? undefined : text[start];
-  if (opener === '{' || opener === '[') return endOfBrackets(text, start);
-  const value = opener === '"' || opener === "'" ? QUOTED_VALUE : unquoted;
-  value.lastIndex = start;
-  value.test(text);
-  return value.lastIndex;
-}
-
-/** Brackets that never close take the rest of the text. */
-function endOfBrackets(text: string, start: number): number {
-  BRACKET_OR_QUOTED.lastIndex = start;
-  for (let depth = 0, match; (match = BRACKET_OR_QUOTED.exec(text));) {
-    if (match[0] === '{' || match[0] === '[') depth++;
-    else if ((match[0] === '}' || match[0] === ']') && --depth === 0) return BRACKET_OR_QUOTED.lastIndex;
-  }
-  return text.length;
 }

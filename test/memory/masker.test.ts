@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import fc from 'fast-check';
+import YAML from 'yaml';
 import { Masker, MaskFailed, maskJson, maskText } from '#runtime/masks/masker';
 import { maskResponse } from '#runtime/masks/reply';
 
@@ -77,12 +78,61 @@ describe('masks', () => {
       ['Name: Ann, SSN: 078 05, Age: 3', 'Name: Ann, SSN: <field>, Age: 3'],
       ['{ a: 1, ssn: "078, 05" } {a:1,ssn:"078"}', '{ a: 1, ssn: "<field>" } {a:1,ssn:"<field>"}'],
       ["Row(name='Ann', ssn='078')", "Row(name='Ann', ssn='<field>')"],
-      ['<u><ssn>078</ssn><p:SSN t="x">[05</p:SSN></u>', '<u><ssn><field></ssn><p:SSN t="x"><field></p:SSN></u>'],
+      ['<u><ssn>078</ssn><p:SSN t="x">[05</p:SSN></u>', '<u><ssn><field></ssn><p:SSN t="<field>"><field></p:SSN></u>'],
       ['ssn: |\r\n  078\r\n\r\n  05\r\nb: 1', 'ssn: |\r\n  <field>\r\nb: 1'],
       ['- ssn:\n  - 078\n  - 05\n  b: 1', '- ssn:\n  <field>\n  b: 1'],
       ['- ssn:\n  b: 1\n- c: 2'],
-      ['a has_ssn=1, urn:ssn:1, if (a.ssn==1), usage: get <ssn> <id>, <ssn a="1"/>x</u>'],
+      ['a has_ssn=1, urn:ssn:1, if (a.ssn==1), usage: get <ssn> <id>, <ssn/>x</u>'],
     ]);
+  });
+
+  test("a field's value is masked to its end, however it is laid out", () => {
+    table([
+      ['<r><ssn><![CDATA[0</ssn>78]]></ssn><b>1</b></r>', '<r><ssn><field></ssn><b>1</b></r>'],
+      ['<ssn><!-- c --><dateOfBirth>1</dateOfBirth><v>2</v></ssn>3', '<ssn><field></ssn>3'],
+      ['get <ssn> from <![CDATA[<ssn>1</ssn>]]>', 'get <ssn> from <![CDATA[<ssn><field></ssn>]]>'],
+      [`<ssn xmlns="a:b" value="1>2" use='x' />3`, `<ssn xmlns="a:b" value="<field>" use='<field>' />3`],
+      ['<r>\n <ssn>\n  <a>1</a>\n  <b>2', '<r>\n <ssn><field>'],
+      ['ssn:   # US only\n  n: 078\n# old\n  m: 05\n# next\nb: 1', 'ssn:   <field>\n# next\nb: 1'],
+      ['ssn: &a !!seq\n- 078\n-\n  05\nb: 1', 'ssn: <field>\nb: 1'],
+      ['SSN: 078\n  05\n- a note', 'SSN: <field>\n- a note'],
+      ['ssn: "078-\r\n  05"\r\nb: 1', 'ssn: "<field>"\r\nb: 1'],
+      ['SSN="078\n05"\nB=1', 'SSN="<field>"\nB=1'],
+      ["{\n  ssn: '078',\n  b: 1\n}", "{\n  ssn: '<field>',\n  b: 1\n}"],
+      ['a, ssn: "07\nb, ssn: "05"', 'a, ssn: "<field>\nb, ssn: "<field>"'],
+      [
+        "U(date_of_birth=date(1990, 5, 1), b=2) {'ssn': P { a: 1, b: ')' }}",
+        "U(date_of_birth=<field>, b=2) {'ssn': <field>}",
+      ],
+      ['Got {"a": 1,\n "ssn": 078, "b": 2}', 'Got {"a": 1,\n "ssn": <field>, "b": 2}'],
+      ['{ ssn: \x1b[33m78\x1b[39m, b: 2 }', '{ ssn: \x1b[33m<field>, b: 2 }'],
+      ['{a: 1, ssn: 078\n    05, b: 2}', '{a: 1, ssn: <field>, b: 2}'],
+      [
+        '`ssn`: 078\n<b>SSN:</b> 05\nAnn, __SSN__: 1, x',
+        '`ssn`: <field>\n<b>SSN:</b> <field>\nAnn, __SSN__: <field>, x',
+      ],
+      ['ok \x1b[3mssn\x1b[0m=\x1b[1;2m078 b', 'ok \x1b[3mssn\x1b[0m=\x1b[1;2m<field> b'],
+    ]);
+  });
+
+  test("nothing of a field's value is left in YAML of any style, and the next field stays", () => {
+    const word = fc.constantFrom('zq', 'zq', ' ', ' zq ', ...`\n,:#'"-[]{}&|`.split(''));
+    const text = fc.array(word, { maxLength: 40, size: 'max' }).map((words) => words.join(''));
+    const value = fc.oneof(text, fc.array(text), fc.record({ zq: text, zqs: fc.array(text) }));
+    const style = fc.record({
+      lineWidth: fc.constantFrom(0, 30, 80),
+      indentSeq: fc.boolean(),
+      collectionStyle: fc.constantFrom('any', 'flow'),
+      defaultKeyType: fc.constantFrom('PLAIN', 'QUOTE_DOUBLE'),
+      defaultStringType: fc.constantFrom('PLAIN', 'QUOTE_SINGLE', 'QUOTE_DOUBLE', 'BLOCK_FOLDED', 'BLOCK_LITERAL'),
+    });
+    const property = fc.property(value, style, fc.boolean(), (ssn, options, isItem) => {
+      const row = { ssn, next: 7 };
+      const yaml = YAML.stringify(isItem ? [row] : row, options as any);
+      assert.doesNotMatch(masked(yaml), /zq/, `${yaml}\n${masked(yaml)}`);
+      if (options.collectionStyle === 'any') assert.match(masked(yaml), /next"?: 7/, `${yaml}\n${masked(yaml)}`);
+    });
+    fc.assert(property, { seed: 17, numRuns: 3000 });
   });
 
   test('keys are masked too, and a pattern cannot break JSON', () => {
@@ -165,6 +215,12 @@ describe('masks', () => {
       'ssn:\n',
       ' ssn ',
       '<ssn>',
+      '<ssn> ',
+      '<ssn a="',
+      '</ssn>',
+      "ssn: '",
+      'ssn:\n#',
+      '#ssn:\n',
       '\n',
     ]) {
       const text = `${piece.repeat(100_000 / piece.length)}" ann@example.com`;

@@ -1,0 +1,116 @@
+/** How far a key's value reaches in YAML, logs and printed objects. Where that is in doubt, it reaches further. */
+
+export interface Place {
+  start: number;
+  end: number;
+}
+
+/** It may run over lines, since what follows it shows that its last quote opens no other string. */
+const CLOSED = String.raw`(?:"[^"\\]*(?:\\[^][^"\\]*)*"|'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*')(?![^\s,;:)}\]])`;
+const QUOTED = String.raw`${CLOSED}|"(?:[^"\\\n]+|\\.)*"?|'(?:[^'\\\n]+|\\.|'')*'?`;
+const QUOTED_VALUE = new RegExp(QUOTED, 'y');
+/** The `[` in a terminal's escape sequence is no bracket, and a quote in the middle of a value opens no string. */
+const BRACKET_OR_QUOTED = new RegExp(String.raw`(?<!\x1b)[()[\]{}]|(?=["'])(?<=[,:=>+([{]\s{0,256})(?:${QUOTED})`, 'g');
+const CLOSERS: Partial<Record<string, string>> = { '(': ')', '[': ']', '{': '}' };
+const REST_OF_LINE = /.*/y;
+const STOPS = String.raw`\r\n,()[\]{}`;
+/** It goes on over indented lines that have no key. */
+const REST_OF_MEMBER = new RegExp(
+  String.raw`[^${STOPS}]*(?:[\r\n]+[ \t][^${STOPS}:]*(?::(?!\s)[^${STOPS}:]*)*(?![^${STOPS}]))*`,
+  'y',
+);
+const REST_OF_PARAMETER = /[^\s,;&()[\]{}"'<>]*/y;
+/** One that ends a member of JSON or of a printed object. */
+const LITERAL = /(?:-?\d[\d.e+-]*|null|none|true|false|nan)[ \t]*[,}\]]+[ \t]*(?:["'{]|$)/imy;
+const ENDS_MEMBER = /[ \t]*[,;)}\]]/y;
+/** In YAML, the value is then on the lines below, after any anchor, tag and comment. */
+const OPENS_BLOCK = /(?:[&!]\S*(?!\S)[ \t]*){0,2}(?:[|>][\d+-]{0,2}[ \t]*)?(?:#.*)?$/my;
+const BARE_OPENER = /^(?:[|>][\d+-]{0,2})?\s*$/;
+const NEXT_LINE = /\s*\n([ \t]*)(-(?!\S)|#)?.*/y;
+
+export function memberValue(text: string, start: number): Place {
+  return { start, end: endOfInline(text, start, REST_OF_MEMBER) };
+}
+
+export function parameterValue(text: string, start: number): Place {
+  return { start, end: endOfInline(text, start, REST_OF_PARAMETER) };
+}
+
+/** For a key in quotes that starts its line. Undefined unless it may be YAML's. */
+export function yamlValue(text: string, start: number, indent: number): Place | undefined {
+  if (endOf(LITERAL, text, start) > start || endOfEnclosed(text, start) !== undefined) return undefined;
+  const place = lineValue(text, start, indent);
+  return place.end > start ? place : undefined;
+}
+
+/** For a key that starts its line. */
+export function lineValue(text: string, start: number, indent: number): Place {
+  const enclosed = endOfEnclosed(text, start);
+  if (enclosed !== undefined && endOf(ENDS_MEMBER, text, enclosed) > enclosed) return { start, end: enclosed };
+  const block = blockBelow(text, start, indent);
+  return block ?? { start, end: endOfIndented(text, endOf(REST_OF_LINE, text, enclosed ?? start), indent, false) };
+}
+
+export function unquoted(text: string, { start, end }: Place): Place {
+  const quote = text[start];
+  if (!isQuote(quote)) return { start, end };
+  const last = start + text.slice(start, end).trimEnd().length - 1;
+  return { start: start + 1, end: last > start && text[last] === quote ? last : end };
+}
+
+/** Undefined unless the value starts on a line below its key. */
+function blockBelow(text: string, start: number, indent: number): Place | undefined {
+  OPENS_BLOCK.lastIndex = start;
+  const opener = OPENS_BLOCK.exec(text)?.[0];
+  if (opener === undefined) return undefined;
+  const below = start + opener.length;
+  const end = endOfIndented(text, below, indent, true);
+  if (end === below) return undefined;
+  return { start: BARE_OPENER.test(opener) ? end - text.slice(below, end).trimStart().length : start, end };
+}
+
+/** Of the lines that are indented further than their key. The items of its list need not be, nor comments among them. */
+function endOfIndented(text: string, from: number, indent: number, mayBeList: boolean): number {
+  let end = (NEXT_LINE.lastIndex = from);
+  for (let line; (line = NEXT_LINE.exec(text)) && line[0].trim() !== '';) {
+    const depth = line[1]!.length + (mayBeList && line[2] === '-' ? 1 : 0);
+    if (depth > indent) end = NEXT_LINE.lastIndex;
+    else if (!mayBeList || line[2] !== '#') break;
+  }
+  return end;
+}
+
+/** `rest` stops at brackets, since all that is in them belongs to the value, as in `date(1990, 5, 1)`. */
+function endOfInline(text: string, start: number, rest: RegExp): number {
+  if (isQuote(text[start])) return endOf(QUOTED_VALUE, text, start);
+  let end = endOf(rest, text, start);
+  while (CLOSERS[text.charAt(end)])
+    end = endOf(rest, text, text[end - 1] === '\x1b' ? end + 1 : endOfBrackets(text, end));
+  return end;
+}
+
+/** Undefined unless the value starts with a quote, a list or a map. */
+function endOfEnclosed(text: string, start: number): number | undefined {
+  if (text[start] === '{' || text[start] === '[') return endOfBrackets(text, start);
+  return isQuote(text[start]) ? endOf(QUOTED_VALUE, text, start) : undefined;
+}
+
+/** Brackets that never close take the rest of the text. */
+function endOfBrackets(text: string, start: number): number {
+  const opener = text[start]!;
+  BRACKET_OR_QUOTED.lastIndex = start;
+  for (let depth = 0, match; (match = BRACKET_OR_QUOTED.exec(text));) {
+    if (match[0] === opener) depth++;
+    else if (match[0] === CLOSERS[opener] && --depth === 0) return BRACKET_OR_QUOTED.lastIndex;
+  }
+  return text.length;
+}
+
+function isQuote(character: string | undefined): boolean {
+  return character === '"' || character === "'";
+}
+
+function endOf(sticky: RegExp, text: string, start: number): number {
+  sticky.lastIndex = start;
+  return sticky.test(text) ? sticky.lastIndex : start;
+}
