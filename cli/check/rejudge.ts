@@ -29,6 +29,16 @@ export function recordedDecision({ decision, outcome, asked_by }: CallLine): Dec
   return decision === 'deny' || decision === 'hidden' ? 'deny' : undefined;
 }
 
+/** What becomes of a call for which its quotas have room. */
+export function withRoom(verdict: Allowed): Rejudged {
+  const policy = verdict.asks?.[0]!.policy ?? verdict.policy;
+  return {
+    decision: verdict.asks ? 'ask' : 'allow',
+    cause: policy === undefined ? 'no policy' : `policy "${policy}"`,
+    verdict,
+  };
+}
+
 export class Rejudge {
   readonly store = new SimulatedStore();
   readonly #gate: OfflineGate;
@@ -117,12 +127,7 @@ export class Rejudge {
     }
     const usedUp = verdict.quotas && meetsQuota(outcome) && this.store.usedUp(caller, verdict.quotas, nowMs);
     if (usedUp) return { decision: 'quota', cause: `policy "${usedUp.policy}"`, verdict };
-    const policy = verdict.asks?.[0]!.policy ?? verdict.policy;
-    return {
-      decision: verdict.asks ? 'ask' : 'allow',
-      cause: policy === undefined ? 'no policy' : `policy "${policy}"`,
-      verdict,
-    };
+    return withRoom(verdict);
   }
 
   /** A call that needs approval is taken to get it, and one that cannot be judged to go as it went. */

@@ -7,10 +7,11 @@ import { inColumns } from '../../base/columns.ts';
 import { counted } from '../../base/counted.ts';
 import { messageOf } from '../../base/thrown.ts';
 import type { ServerEntry } from '../../runtime/catalog/catalog.ts';
-import { AuditLog, type LogListener, type RecordedCall } from './audit-log.ts';
+import { AuditLog, type CallLine, type LogListener, type RecordedCall } from './audit-log.ts';
 import type { Report } from './notation.ts';
 import { OfflineGate } from './offline-gate.ts';
-import { recordedDecision, Rejudge } from './rejudge.ts';
+import { QuotaRaces } from './quota-races.ts';
+import { recordedDecision, Rejudge, withRoom, type Decision, type Rejudged } from './rejudge.ts';
 
 /** A script can invent names without end. */
 const MAX_ROWS = 10_000;
@@ -27,17 +28,25 @@ class Table {
     this.#head = head;
   }
 
-  add(caller: string, tool: string, ...more: string[]): void {
+  /** Gives the call's row. */
+  add(caller: string, tool: string, ...more: string[]): string {
     let key = JSON.stringify([caller, tool, ...more]);
     if (this.#counts.size >= MAX_ROWS && !this.#counts.has(key))
       key = JSON.stringify(['(others)', '(others)', ...more]);
     this.#counts.set(key, (this.#counts.get(key) ?? 0) + 1);
     this.total++;
+    return key;
+  }
+
+  remove(row: string): void {
+    this.#counts.set(row, this.#counts.get(row)! - 1);
+    this.total--;
   }
 
   lines(title: string): string[] {
     if (this.total === 0) return [];
     const body = [...this.#counts.keys()]
+      .filter((key) => this.#counts.get(key))
       .sort()
       .map((key) => [String(this.#counts.get(key)), ...(JSON.parse(key) as string[])]);
     return [title, ...inColumns([['CALLS', 'CALLER', 'TOOL', ...this.#head], ...body]).map((row) => `  ${row}`)];
@@ -53,6 +62,7 @@ class Replay implements LogListener {
   errors = 0;
   isOutOfOrder = false;
   readonly #rejudge: Rejudge;
+  readonly #races = new QuotaRaces();
   #latestMs = 0;
 
   constructor(gate: OfflineGate) {
@@ -74,20 +84,26 @@ class Replay implements LogListener {
     this.isOutOfOrder ||= timeMs < this.#latestMs - MAX_DISORDER_MS;
     this.#latestMs = Math.max(this.#latestMs, timeMs);
 
-    const { decision, cause } = this.#rejudge.judge(call);
+    const { decision, cause, verdict } = this.#afterRace(this.#rejudge.judge(call), line, was);
     // It has another line for the time that it was sent, and counts here only as history.
     if (line.outcome === 'replayed') return;
     this.calls++;
     if (decision === 'error') this.errors++;
-    if (decision === undefined) this.unjudged.add(line.caller, `${line.server}/${line.tool}`, cause);
-    else if (decision !== was)
-      this.changes.add(
-        line.caller,
-        `${line.server}/${line.tool}`,
-        line.decision === 'hidden' ? 'hidden' : was,
-        decision,
-        cause,
-      );
+    const tool = `${line.server}/${line.tool}`;
+    if (decision === undefined) this.unjudged.add(line.caller, tool, cause);
+    else if (decision !== was) {
+      const row = this.changes.add(line.caller, tool, line.decision === 'hidden' ? 'hidden' : was, decision, cause);
+      if (was === 'quota' && verdict?.quotas) this.#races.lend(line, verdict.quotas, row);
+    }
+  }
+
+  #afterRace(judged: Rejudged, line: CallLine, was: Decision): Rejudged {
+    const { decision, verdict } = judged;
+    if (decision !== 'quota' || (was !== 'allow' && was !== 'ask')) return judged;
+    const row = this.#races.takeBack(line, verdict!.quotas!);
+    if (row === undefined) return judged;
+    this.changes.remove(row);
+    return withRoom(verdict!);
   }
 }
 
@@ -112,7 +128,10 @@ export async function runReplay(
     ...notesOn(snapshot, replay, log),
   ];
   if (calls === 0)
-    return { passed: false, lines: [...lines, `Failed: ${path} has no audit line of a call that policy judged.`] };
+    return {
+      passed: false,
+      lines: [...lines, `Failed: ${path} has no audit line, in UTF-8, of a call that policy judged.`],
+    };
 
   lines.push(
     `Replayed ${counted(calls, 'call')}: ${changes.total.toLocaleString('en')} would change, and ${unjudged.total.toLocaleString('en')} cannot be judged.`,

@@ -176,6 +176,22 @@ describe('a replay', needs('opa'), () => {
     assert.deepEqual(rows, ['1 key:a shop/pay allow deny policy "web"']);
   });
 
+  test('calls that raced for a quota keep their places, though the refused ones ended first', async () => {
+    const quota = (max) => policy('q', { quotas: [{ tools: ['pay'], max, per: '10m' }] });
+    const refused = { time: '2027-01-04T10:00:01Z', ran: 'no', outcome: 'quota_exceeded' };
+    const rowsUnder = async (max, duration_ms) => {
+      const sent = { time: '2027-01-04T10:00:05Z', duration_ms };
+      return (await replay([refused, refused, sent, sent, sent].map(line).join('\n'), [all, quota(max)])).rows;
+    };
+    assert.deepEqual(await rowsUnder(3, 4500), []);
+    assert.deepEqual(await rowsUnder(4, 4500), ['1 key:a shop/pay quota allow policy "all"']);
+    assert.deepEqual(await rowsUnder(2, 4500), ['1 key:a shop/pay allow quota policy "q"']);
+    assert.deepEqual(await rowsUnder(3, 100), [
+      '2 key:a shop/pay allow quota policy "q"',
+      '2 key:a shop/pay quota allow policy "all"',
+    ]);
+  });
+
   test('counts damaged lines, keeps a name from steering the terminal, and fails on a log with no calls', async () => {
     const { text } = await replay(
       [line({ tool: 'a\u001b[2J' }), line().slice(0, -9), line({ time: 'never' })].join('\n'),
