@@ -28,7 +28,7 @@ interface Surroundings {
 }
 
 export function warningsOf(
-  { config, lacksAllowList }: RenderedPolicy,
+  { config, lacksAllowList, labelNames = [] }: RenderedPolicy,
   { upstreams, labels, hasLocalCaller }: Surroundings,
 ): Warning[] {
   return [
@@ -36,6 +36,7 @@ export function warningsOf(
     ...config.subjects.flatMap(impossibleSubject),
     ...absentUpstreams(config, upstreams),
     ...absentLabels(config, labels),
+    ...absentInRego(labelNames, labels),
     ...(hasLocalCaller ? [] : noApprover(config)),
   ];
 }
@@ -120,6 +121,13 @@ function absentLabels(policy: PolicyConfig, labels: string[]): Warning[] {
   return absent.length > 0
     ? [{ reason: 'UnmatchedPattern', message: `No upstream gives a label that matches ${either(absent)}.` }]
     : [];
+}
+
+function absentInRego(named: string[], labels: string[]): Warning[] {
+  const absent = [...new Set(named)].filter((name) => !labels.includes(name));
+  if (absent.length === 0) return [];
+  const message = `The Rego tests for a label that no upstream gives: ${either(absent)}.`;
+  return [{ reason: 'UnmatchedPattern', field: 'rego', message }];
 }
 
 function noApprover({ approval, subjects }: PolicyConfig): Warning[] {

@@ -22,6 +22,8 @@ export interface RenderedPolicy {
   reaches?: OptionalInput[];
   /** Its Rego can tell a read from a write. */
   asksIfRead?: boolean;
+  /** The labels that its Rego tests for by name. */
+  labelNames?: string[];
   fault?: { reason: string; problems: Problem[] };
 }
 
@@ -46,7 +48,7 @@ export async function renderPolicy(
   }
   if (!compiled) return { config };
 
-  const { wasm, reaches, asksIfRead, ...rego } = compiled;
+  const { wasm, reaches, asksIfRead, labelNames, ...rego } = compiled;
   const modules = { [rego.module]: wasm };
   if (dataFrom.length > 0) {
     const data = await dataOf(dataFrom, configMaps);
@@ -58,7 +60,7 @@ export async function renderPolicy(
   const lacksAllowList = rego.hasAllow && spec.allow === undefined && !grantsBesideTools(config);
   // To a pod of 0.1.0, an `allow` rule with no list beside it grants every tool.
   const allow = lacksAllowList ? [] : spec.allow;
-  return { config: { ...config, allow, rego }, modules, lacksAllowList, reaches, asksIfRead };
+  return { config: { ...config, allow, rego }, modules, lacksAllowList, reaches, asksIfRead, labelNames };
 }
 
 const ASKS_NOTHING: Problem = { path: ['spec', 'approval'], message: 'needs tools, or an ask rule in the Rego' };

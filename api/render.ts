@@ -94,7 +94,9 @@ export async function render(
     ...upstreamEntries.map(({ metadata }) => metadata.name),
   ];
   const surroundings = { upstreams: known, labels: labelsOf(upstreams), hasLocalCaller: local.hasCaller };
-  const granted = matcher(policyConfigs.filter(isGranting).flatMap((policy) => policy.upstreams));
+  // A policy that is invalid may well be meant to grant, and says itself what is wrong.
+  const mayGrant = policyConfigs.filter((policy) => isGranting(policy) || policy.invalid !== undefined);
+  const granted = matcher(mayGrant.flatMap((policy) => policy.upstreams));
 
   const statuses = new Map<Entry, ResourceStatus>();
   for (const [index, entry] of policyEntries.entries()) {

@@ -28,8 +28,8 @@ well, and 2 if the flags are wrong. It is 1 for an error, no resource at all, an
 unexpected decision, or Rego that fails to evaluate.
 
 These are only warnings: a missing Secret, an upstream that no policy grants, an
-allow rule without an allow list, a pattern that matches nothing, and self as the
-only approver of an API key or a ServiceAccount.
+allow rule without an allow list, a pattern or label that matches nothing, and
+self as the only approver in a policy that names an API key or a ServiceAccount.
 
 A Secret is not missing if the files have it encrypted with SOPS, or have what
 makes it: an ExternalSecret, a SealedSecret, a cert-manager Certificate, or a
@@ -53,8 +53,8 @@ Arguments need --audit-detail arguments, and must not be masked or redacted.
 Groups and claims need --audit-detail claims, and history needs the execution's
 earlier lines. Hidden tools, and annotations other than readOnlyHint, need
 --connect. It assumes that every approval was given, and cannot know what a
-script would have done after a refusal. Memory grows with the callers and tools,
-and not with the log.
+script would have done after a refusal. A call is given the labels of those that
+ended before it. Memory grows with the callers and tools, and not with the log.
 
 --namespace takes the resources in that namespace or in none, and those of other
 namespaces whose spec.namespaces matches it. It applies the annotation

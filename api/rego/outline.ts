@@ -1,6 +1,7 @@
 /** What a module defines and refers to, from the syntax tree that `opa parse` prints. */
 import { OPTIONAL_INPUTS, type OptionalInput } from './input.ts';
 import { inputUse } from './input-use.ts';
+import { labelsNamedIn } from './label-names.ts';
 
 export interface CompiledRego {
   module: string;
@@ -19,6 +20,8 @@ export interface Outline extends Omit<CompiledRego, 'module'> {
   reaches: OptionalInput[];
   /** Its decision can depend on whether a tool is a read. */
   asksIfRead: boolean;
+  /** Those that it tests for by name. */
+  labelNames: string[];
 }
 
 export interface RegoError {
@@ -64,6 +67,7 @@ export function outlineOf(module: ParsedModule, dataNames: string[]): Outline & 
     ...(uses.length > 0 && { uses }),
     reaches,
     asksIfRead,
+    labelNames: labelsNamedIn(module.rules),
     errors: errorsOf(module, dataNames),
   };
 }

@@ -130,7 +130,7 @@ export function maySee(decider: Decider, { subject, asks }: ApprovalRequest): bo
 export function whyNotAwaited({ caller, via }: Decider, request: ApprovalRequest): string {
   if (via === 'none') return 'To decide, use the secret link that codemode printed when it started.';
   if (via === 'token' && caller.subject === request.subject) {
-    return 'A token never decides a request of its own subject, since a model may hold it. A person has to, in the console.';
+    return 'A token never decides a request of its own subject, since a model may hold it. A person has to, in the console. An API key or a ServiceAccount cannot sign in there, so its policy must name someone else in approval.approvers.';
   }
   return `It waits for ${openAsks(request).map(approversText).join(', and for ')}.`;
 }

@@ -112,6 +112,27 @@ describe('codemode check', { concurrency: 2 }, () => {
     assert.match(lines[0], /No upstream gives a label that matches "label:rh"/);
   });
 
+  test('a label that Rego tests for, and no upstream gives, is a warning', async () => {
+    const rules = [
+      'deny if "hr" in input.caller.labels',
+      'deny if not "a" in input.execution.labels',
+      'deny if input.labels[_] == "b"',
+      'deny if { has := "c" in input.caller.labels; has }',
+      'deny if "d" in input.arguments.labels',
+    ];
+    const hr = upstream('hr', { tools: [{ match: ['*'], labels: ['hr'] }] });
+    const folder = folderWith({ 'r.yaml': yamlOf(hr, policy('p', { allow: ['*'], rego: rego(rules.join('\n')) })) });
+    const { code, lines } = await check(folder, '-f', 'r.yaml', '--strict');
+    assert.equal(code, 1);
+    assert.match(lines[0], /tests for a label that no upstream gives: "a" or "b" or "c"\.$/);
+  });
+
+  test('an upstream gets no warning that nothing grants it while its policy is invalid', async () => {
+    const broken = policy('p', { allow: ['*'], quotas: [{ tools: ['*'], max: 1, per: 'often' }] });
+    const { lines } = await check(folderWith({ 'r.yaml': yamlOf(upstream('hr'), broken) }), '-f', 'r.yaml');
+    assert.equal(lines.at(-1), 'Failed: 1 error, 0 warnings.');
+  });
+
   test('self as the only approver is a warning for callers that cannot sign in as a person', async () => {
     const asking = (name, subjects, approvers?) => policy(name, { subjects, approval: { tools: ['*'], approvers } });
     const machines = ['key:bot', 'system:serviceaccount:ci:*', 'group:system:serviceaccounts:ci'];
