@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { folderWith } from '../support/folder.ts';
-import { policy, upstream, yamlOf } from '../support/resources.ts';
+import { policy, rego, upstream, yamlOf } from '../support/resources.ts';
 import { serve } from '../support/serve.ts';
 import { check } from './check.ts';
 
