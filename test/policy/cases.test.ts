@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { folderWith } from '../support/folder.ts';
+import { needs } from '../support/needs.ts';
 import { policy, rego, upstream, yamlOf } from '../support/resources.ts';
 import { serve } from '../support/serve.ts';
 import { check } from './check.ts';
@@ -112,7 +113,7 @@ describe('codemode check', { concurrency: 2 }, () => {
     assert.match(lines[0], /No upstream gives a label that matches "label:rh"/);
   });
 
-  test('a label that Rego tests for, and no upstream gives, is a warning', async () => {
+  test('a label that Rego tests for, and no upstream gives, is a warning', needs('opa'), async () => {
     const rules = [
       'deny if "hr" in input.caller.labels',
       'deny if not "a" in input.execution.labels',
