@@ -1,4 +1,4 @@
-import { nextRandom } from '../sandbox/engine/random.ts';
+import { digitsInBase36, nextRandom } from '../sandbox/engine/random.ts';
 import { mathState, nthBytes, nthUuid, type Draws } from '../sandbox/services/random.ts';
 
 /** Of each kind. A script that draws more is shuffling or sampling, and not making ids. */
@@ -30,10 +30,11 @@ export class Drawn {
   /** `draws` and `state`, which is that of `Math.random`, say how far the script has come. */
   has(word: string, draws: Draws | undefined, state: bigint): boolean {
     this.#catchUp(draws ?? { uuids: 0, bytes: 0 }, state);
-    // Digits occur anywhere by chance, so they count only as the first of a number.
+    // Digits occur anywhere by chance, so they count only as the first of a value.
     const digits = /^0*(\d+)$/.exec(word)?.[1];
-    if (digits !== undefined) return digits.length >= 5 && this.#spellings.includes(`.${digits}`);
-    return word.length >= 6 && this.#spellings.includes(word.toLowerCase());
+    if (digits === undefined) return word.length >= 6 && this.#spellings.includes(word.toLowerCase());
+    if (digits.length >= 5 && this.#spellings.includes(`.${digits}`)) return true;
+    return word.length >= 6 && this.#spellings.includes(` ${word}`);
   }
 
   #catchUp({ uuids, bytes }: Draws, state: bigint): void {
@@ -48,8 +49,8 @@ export class Drawn {
     }
     for (let value; this.#state !== state && counts.numbers < MAX_VALUES; counts.numbers++) {
       [this.#state, value] = nextRandom(this.#state);
-      const [decimal, ...others] = [10, 16, 36].map((radix) => value!.toString(radix).slice(2));
-      this.#spellings += ` .${decimal!.replace(/^0+/, '')} ${others.join(' ')}`;
+      const [decimal, hex] = [10, 16].map((radix) => value!.toString(radix).slice(2));
+      this.#spellings += ` .${decimal!.replace(/^0+/, '')} ${hex} ${digitsInBase36(value)}`;
     }
   }
 }

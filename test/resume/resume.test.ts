@@ -337,6 +337,7 @@ describe('an edited script', () => {
   const IDS = [
     'crypto.randomUUID()',
     'Math.random()',
+    'Math.random().toString(36).slice(2)',
     '"row-" + Math.random().toString(36).slice(2, 11)',
     'crypto.randomBytes(12).toString("hex")',
   ];
