@@ -73,7 +73,11 @@ describe('every byte held is charged to a caller', { concurrency: true }, () => 
     await eventually(async () => assert.ok((await server.saturation()) > 0.9));
     // This waits its turn behind the batches. To read them sooner would make room for answers that are yet to come.
     await (await post(`${server.url}/api/v1/mcp/up`, 'tools/list', {}, as.greedy)).text();
-    assert.ok((await server.saturation()) > 0.9);
+    await eventually(async () => {
+      const metrics = await server.metrics();
+      assert.match(metrics, /workers\{state="busy"\} 0/);
+      assert.ok(total(metrics, 'codemode_pool_saturation') > 0.9);
+    });
     assert.equal((await fetchText(server, 1e5, as.modest)).result, 1e5);
     const received = (await Promise.all(sockets.map((socket) => text(socket)))).join('');
     assert.ok(received.length < 40e6, `${received.length} bytes were held`);
