@@ -1,7 +1,6 @@
 /** Finds what a mask hides in a text that is not read as JSON. */
 import { CLUE, cluesIn } from './clues.ts';
 import { findCards, findEmails } from './detectors.ts';
-import { inOrder } from './edits.ts';
 import { findBehindEscapes } from './encodings.ts';
 import type { Finding } from './marks.ts';
 
@@ -41,4 +40,8 @@ export function findInPlain(finders: Finder[], text: string): Finding[] {
   const byEnd = new Map(escaped.map((finding) => [finding.end, finding.kind]));
   const others = found.filter(({ end, kind }) => kind !== 'email' || byEnd.get(end) !== kind);
   return [...escaped, ...others].sort(inOrder);
+}
+
+function inOrder(a: Finding, b: Finding): number {
+  return a.start - b.start || b.end - a.end;
 }

@@ -4,7 +4,7 @@ import { JsonScanner, type Token } from '../../base/json-text.ts';
 import { LENIENT } from '../../base/json.ts';
 import { CLUE, cluesIn } from './clues.ts';
 import { SHORTEST_CARD } from './detectors.ts';
-import { moveOutOfString, applied, inOrder, type Edit } from './edits.ts';
+import { Edits } from './edits.ts';
 import { editInBase64 } from './encodings.ts';
 import { Fields } from './fields.ts';
 import { DETECTORS, finderOf, findInPlain, findWith, type Finder } from './finders.ts';
@@ -25,7 +25,7 @@ export class MaskFailed extends Error {}
 /** A JSON text on its way through. */
 export interface Walk {
   scanner: JsonScanner;
-  edits: Edit[];
+  edits: Edits;
   /** If the JSON breaks off, it was read rightly up to here. A number may yet turn out to be the start of a card. */
   sureUpTo: number;
 }
@@ -68,7 +68,9 @@ export class Masker {
   }
 
   text(text: string): string {
-    return applied(text, this.#editsOf(text, cluesIn(text)));
+    const edits = new Edits();
+    this.#edit(text, cluesIn(text), edits);
+    return edits.appliedTo(text);
   }
 
   /** A file in base64. One that is not a text, such as an image, stays as it is. */
@@ -103,7 +105,7 @@ export class Masker {
     const key = last?.next && scanner.token === last.next.printed ? last.next : this.#keyAt(scanner);
     if (last) last.next = key;
     this.#lastKey = this.#keys.size < MAX_KEYS_KEPT ? key : undefined;
-    if (key.masked) edits.push({ start: scanner.start, end: scanner.end, text: key.masked, hasQuotes: true });
+    if (key.masked) edits.addString(scanner.start, scanner.end, key.masked);
     if (key.isField) this.#field(walk);
     return key.isField;
   }
@@ -114,7 +116,7 @@ export class Masker {
     const text = this.text(name);
     key = {
       printed,
-      masked: text === name ? undefined : JSON.stringify(text),
+      masked: text === name ? undefined : text,
       isField: this.#fields?.has(name) ?? false,
     };
     if (this.#keys.size < MAX_KEYS_KEPT) this.#keys.set(name, key);
@@ -129,8 +131,9 @@ export class Masker {
     if (!(clues & this.#wanted)) return;
     const printed = json.slice(start + 1, end - 1);
     const text = clues & CLUE.escapeOrJson ? scanner.string : printed;
-    const inside = this.#editsOf(text, text.length === printed.length ? clues : cluesIn(text));
-    if (inside.length > 0) moveOutOfString(edits, inside, printed, start + 1);
+    const since = edits.enterString();
+    this.#edit(text, text.length === printed.length ? clues : cluesIn(text), edits);
+    edits.leaveString(since, printed, start + 1);
   }
 
   /** The whole value becomes one mark. An address or a card gets the one that it has elsewhere, so that they join. */
@@ -148,11 +151,8 @@ export class Masker {
     const whole = findWith(this.#detectors, value).find((found) => found.end - found.start === value.length);
     const mark = this.#mark(whole ?? { kind: 'field', value });
     const { end } = scanner;
-    edits.push(
-      token === 'string'
-        ? { start: start + 1, end: end - 1, text: mark, hasQuotes: false }
-        : { start, end, text: `"${mark}"`, hasQuotes: true },
-    );
+    if (token === 'string') edits.add(start + 1, end - 1, mark);
+    else edits.addString(start, end, mark);
     if (token !== 'number') walk.sureUpTo = scanner.end;
   }
 
@@ -169,56 +169,58 @@ export class Masker {
 
   #plain(text: string, finders: Finder[]): string {
     const found = findWith(finders, text);
-    return found.length > 0 ? applied(text, this.#marked(found)) : text;
+    if (found.length === 0) return text;
+    const edits = new Edits();
+    this.#markAll(found, edits);
+    return edits.appliedTo(text);
   }
 
-  #editsOf(text: string, clues: number): Edit[] {
+  #edit(text: string, clues: number, edits: Edits): void {
     const mayHoldMore = clues & CLUE.escapeOrJson;
-    if (!mayHoldMore && !(clues & CLUE.base64)) return this.#marked(findWith(this.#finders, text, clues));
+    if (!mayHoldMore && !(clues & CLUE.base64)) return this.#markAll(findWith(this.#finders, text, clues), edits);
     if (++this.#level > MAX_LEVELS) throw new MaskFailed(`it has text within text over ${MAX_LEVELS} levels deep`);
     const encoded = clues & CLUE.base64 ? editInBase64(text, false, this.#inside) : undefined;
-    let edits: Edit[];
-    if (encoded !== undefined)
-      edits = [{ start: 0, end: text.length, text: this.#plain(encoded, this.#finders), hasQuotes: false }];
-    else edits = mayHoldMore ? this.#editsOfMixed(text) : this.#marked(findWith(this.#finders, text, clues));
+    if (encoded !== undefined) edits.add(0, text.length, this.#plain(encoded, this.#finders));
+    else if (mayHoldMore) this.#editMixed(text, edits);
+    else this.#markAll(findWith(this.#finders, text, clues), edits);
     this.#level--;
-    return edits;
   }
 
   /** Each piece of JSON in the text is masked as such, as far as it goes, and the rest as plain text. */
-  #editsOfMixed(text: string): Edit[] {
-    const edits: Edit[] = [];
+  #editMixed(text: string, edits: Edits): void {
+    const since = edits.next;
     const pieces: Array<[start: number, end: number]> = [];
-    const scanner = new JsonScanner(text, Infinity, LENIENT);
+    const walk: Walk = { scanner: new JsonScanner(text, Infinity, LENIENT), edits, sureUpTo: 0 };
     for (let from = 0, start; (start = nextJson(text, from)) !== undefined;) {
-      const walk = this.#walkFrom(scanner.restartAt(start));
-      if (start === 0 && walk.sureUpTo >= text.trimEnd().length) return walk.edits;
-      for (const edit of walk.edits) if (edit.end <= walk.sureUpTo) edits.push(edit);
+      this.#walkFrom(start, walk);
+      if (start === 0 && walk.sureUpTo >= text.trimEnd().length) return;
       pieces.push([start, walk.sureUpTo]);
-      from = Math.max(scanner.start, walk.sureUpTo, start + 1);
+      from = Math.max(walk.scanner.start, walk.sureUpTo, start + 1);
     }
-    const found = findInPlain(isAllJson(text, pieces) ? this.#spanning : this.#finders, text);
-    if (pieces.length === 0) return this.#marked(found);
-    return [...edits, ...this.#marked(outside(pieces, found))].sort(inOrder);
+    const inPlain = edits.next;
+    this.#markAll(outside(pieces, findInPlain(isAllJson(text, pieces) ? this.#spanning : this.#finders, text)), edits);
+    edits.merge(since, inPlain);
   }
 
-  #walkFrom(scanner: JsonScanner): Walk {
-    const walk: Walk = { scanner, edits: [], sureUpTo: scanner.end };
+  #walkFrom(start: number, walk: Walk): void {
+    const since = walk.edits.next;
+    walk.sureUpTo = start;
     try {
-      this.value(walk, scanner.next());
+      this.value(walk, walk.scanner.restartAt(start).next());
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
     }
-    return walk;
+    walk.edits.dropBeyond(walk.sureUpTo, since);
   }
 
-  #marked(found: Finding[]): Edit[] {
-    return found.map((finding) => ({
-      start: finding.start,
-      end: finding.end,
-      text: this.#mark(finding),
-      hasQuotes: false,
-    }));
+  /** They are in order. Where some overlap, the first stands for all that they cover. */
+  #markAll(found: Finding[], edits: Edits): void {
+    let covered = 0;
+    for (const finding of found) {
+      if (finding.start < covered) edits.extendTo(finding.end);
+      else edits.add(finding.start, finding.end, this.#mark(finding));
+      covered = Math.max(covered, finding.end);
+    }
   }
 
   #mark(finding: Pick<Finding, 'kind' | 'value'>): string {
@@ -240,17 +242,16 @@ export function maskJson(json: string, mask: Mask, key: string): string {
 
 /** The JSON text with the edits that `visit` makes as it reads the whole of it. */
 export function walked(json: string, visit: (walk: Walk, first: Token) => void): string {
-  const walk: Walk = { scanner: new JsonScanner(json), edits: [], sureUpTo: 0 };
+  const walk: Walk = { scanner: new JsonScanner(json), edits: new Edits(), sureUpTo: 0 };
   visit(walk, walk.scanner.next());
   walk.scanner.next();
-  return applied(json, walk.edits);
+  return walk.edits.appliedTo(json);
 }
 
 /** Puts a string in the place of the last token, if `mask` changes the token's text. */
 export function editToken({ scanner, edits }: Walk, text: string, mask: (text: string) => string): void {
   const masked = mask(text);
-  if (masked !== text)
-    edits.push({ start: scanner.start, end: scanner.end, text: JSON.stringify(masked), hasQuotes: true });
+  if (masked !== text) edits.addString(scanner.start, scanner.end, masked);
 }
 
 function nextJson(text: string, from: number): number | undefined {
