@@ -48,6 +48,7 @@ const OTHER_TEXTS = {
     (n, who) => `2026-03-14T09:26:53Z [INFO] ${who} "GET /items?q=a%20b&page=${n} HTTP/1.1" 200 trace=${traceId(n)}`,
   ),
   'JSON lines': lines((n, who) => JSON.stringify({ time: 1798913380003 + n, who, status: 200, trace: traceId(n) })),
+  'CSV with a column to mask': `id,who,ssn,since,trace\n${lines((n, who) => `${n},${who},078-05-${n},2026-03-14T09:26:53Z,"${traceId(n)}, late"`)}`,
 };
 const named = (size: number): string => `${size} MB, with ${figure(size * 10_000)} values to mask`;
 const texts = new Map([

@@ -7,7 +7,8 @@ import { deeperThan } from '../../base/json.ts';
 import type { Logger } from '../../base/log.ts';
 import type { Inventory } from '../config/inventory.ts';
 import { MAX_DEPTH } from '../gate/rego/values.ts';
-import { MaskFailed, maskJson, maskText } from '../masks/masker.ts';
+import { MaskFailed } from '../masks/failed.ts';
+import { maskJson, maskText } from '../masks/masker.ts';
 import {
   printed,
   withheld,

@@ -2,13 +2,13 @@
 import { SHORTEST_CARD } from './detectors.ts';
 import { SHORTEST_BASE64 } from './encodings.ts';
 
-export const CLUE = { card: 1, email: 2, field: 4, escapeOrJson: 8, base64: 16, any: 32 };
+export const CLUE = { card: 1, email: 2, field: 4, escapeOrJson: 8, base64: 16, table: 32, any: 64 };
 
 /** Beyond this, the finders' own searches are quicker than a loop. */
 const LONGEST_READ = 1024;
 const SHORT = 48;
 /** Words, of which the first rules out base64. */
-const PROSE = /[a-zA-Z]*[ ,.][^\d@:=>"[\\%&]*/y;
+const PROSE = /[a-zA-Z]*[ ,.][^\d@:=>"[\\%&\r\n]*/y;
 const ALL = 2 * CLUE.any - 1;
 
 /** A digit has the bit of a card, which is 1 so that they add up. The bit of base64 is set for what rules it out. */
@@ -18,6 +18,7 @@ const BY_CHARACTER = Uint8Array.from({ length: 128 }, (_, code) => {
     bit(CLUE.card, /\d/) |
     bit(CLUE.email, /@/) |
     bit(CLUE.field, /[:=>]/) |
+    bit(CLUE.table, /[\r\n>]/) |
     bit(CLUE.escapeOrJson, /["[\\%&]/) |
     bit(CLUE.base64, /[^\w+/=\r\n-]/)
   );

@@ -61,13 +61,13 @@ export class Edits {
     while (this.next > since && this.#places.at(-1)! > end) this.#sources.length = this.#places.length -= 2;
   }
 
-  /** Puts two runs in order. Where edits overlap, the first stands for all that they cover. */
+  /** Puts two runs in order. Where edits overlap the first stands for all that they cover, and of equals, the later run's. */
   merge(since: number, second: number): void {
     if (since === second || second === this.next) return;
     const [places, sources] = [this.#places.splice(since), this.#sources.splice(since)];
     const middle = second - since;
     const precedes = (a: number, b: number): boolean =>
-      (places[a]! - places[b]! || places[b + 1]! - places[a + 1]!) <= 0;
+      (places[a]! - places[b]! || places[b + 1]! - places[a + 1]!) < 0;
     for (let a = 0, b = middle; a < middle || b < places.length;) {
       const at = b === places.length || (a < middle && precedes(a, b)) ? (a += 2) - 2 : (b += 2) - 2;
       if (this.next > since && places[at]! < this.#places.at(-1)!) {

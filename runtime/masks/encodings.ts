@@ -8,12 +8,24 @@ const ESCAPE = new RegExp(
   [
     // JSON's, at any level of quoting.
     String.raw`\\{1,16}(?:u(${HEX}{4})|([nrt"/]))`,
-    `%([0-7]${HEX})|(%[cdCD]${HEX}%${HEX}{2}|%[eE]${HEX}(?:%${HEX}{2}){2})`,
-    `&(?:#(\\d{1,5}|[xX]${HEX}{1,4})|(commat|period|nbsp|quot));`,
+    // A URL inside a URL is encoded twice, and so is XML inside XML.
+    `%(?:25){0,3}([0-7]${HEX})|(%[cdCD]${HEX}%${HEX}{2}|%[eE]${HEX}(?:%${HEX}{2}){2})`,
+    `&(?:amp;){0,3}(?:#(\\d{1,5}|[xX]${HEX}{1,4})|(commat|period|nbsp|quot|apos|lt|gt));`,
   ].join('|'),
   'g',
 );
-const NAMED: Record<string, string> = { n: '\n', r: '\r', t: '\t', commat: '@', period: '.', nbsp: ' ', quot: '"' };
+const NAMED: Record<string, string> = {
+  n: '\n',
+  r: '\r',
+  t: '\t',
+  commat: '@',
+  period: '.',
+  nbsp: ' ',
+  quot: '"',
+  apos: "'",
+  lt: '<',
+  gt: '>',
+};
 
 /** Anything shorter holds no address, and may well be a word. */
 export const SHORTEST_BASE64 = 12;

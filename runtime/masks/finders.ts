@@ -7,6 +7,8 @@ import type { Finding } from './marks.ts';
 export interface Finder {
   /** A text without this clue has nothing for it. */
   clue: number;
+  /** An escape in a table's cell neither ends the cell nor its row. */
+  readsLines?: boolean;
   find(text: string, found: Finding[]): void;
 }
 
@@ -34,7 +36,8 @@ export function findWith(finders: Finder[], text: string, clues = cluesIn(text))
 export function findInPlain(finders: Finder[], text: string): Finding[] {
   if (finders.length === 0) return [];
   const found = findWith(finders, text);
-  const escaped = findBehindEscapes(text, (plain) => findWith(finders, plain));
+  const behind = text.includes('\n') ? finders.filter(({ readsLines }) => !readsLines) : finders;
+  const escaped = findBehindEscapes(text, (plain) => findWith(behind, plain));
   if (escaped.length === 0) return found;
   // In `\nbob@example.com` the address starts after the escape.
   const byEnd = new Map(escaped.map((finding) => [finding.end, finding.kind]));

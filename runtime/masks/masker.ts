@@ -6,29 +6,23 @@ import { CLUE, cluesIn } from './clues.ts';
 import { SHORTEST_CARD } from './detectors.ts';
 import { Edits } from './edits.ts';
 import { editInBase64 } from './encodings.ts';
-import { Fields } from './fields.ts';
+import { endOf } from './field-values.ts';
+import { MaskFailed } from './failed.ts';
+import { fieldsNamed, type Fields } from './fields.ts';
 import { DETECTORS, finderOf, findInPlain, findWith, type Finder } from './finders.ts';
+import { isAllJson, nextJson, outside, type Piece } from './json-pieces.ts';
+import { JsonTables } from './json-tables.ts';
 import { markOf, type Finding } from './marks.ts';
+import { depthAround, editToken, walked, type Walk } from './walk.ts';
 
 /** How often a text may be quoted or encoded inside another. Each level is one more pass. */
 const MAX_LEVELS = 12;
 /** A mark can be thirty times as long as what it hides. */
 const MAX_MARKS = 1_000_000;
+const LONGEST_PRINTED_NAME = 512;
 const MAX_KEYS_KEPT = 4096;
-/** Logs are full of brackets, and to fail at one is slow. So JSON has to look the part. */
-const OPENS_JSON = /^\s*(?:"|\[\s*(?:[[\]]|(?:-?\d[\d.eE+-]*|null|true|false|NaN)\s*[,\]]))|\{\s*"|\[\s*[{"]/g;
 const FLOAT = /[.eE]/;
-
-/** The text is beyond a limit of masking. The message quotes none of it. */
-export class MaskFailed extends Error {}
-
-/** A JSON text on its way through. */
-export interface Walk {
-  scanner: JsonScanner;
-  edits: Edits;
-  /** If the JSON breaks off, it was read rightly up to here. A number may yet turn out to be the start of a card. */
-  sureUpTo: number;
-}
+const REST_OF_LINE = /.*/y;
 
 /** What becomes of a key. */
 interface Key {
@@ -58,12 +52,19 @@ export class Masker {
   #level = 0;
 
   constructor({ detect, fields: names, patterns }: Mask, key: string) {
-    const fields = (this.#fields = names.length > 0 ? new Fields(names) : undefined);
+    const fields = (this.#fields = names.length > 0 ? fieldsNamed(names) : undefined);
     this.#key = key;
     this.#detectors = detect.map((kind) => DETECTORS[kind]);
     this.#spanning = patterns.map(finderOf);
     if (fields) this.#spanning.push({ clue: CLUE.field, find: (text, found) => fields.find(text, found) });
     this.#finders = [...this.#detectors, ...this.#spanning];
+    if (fields) {
+      this.#finders.push({
+        clue: CLUE.table,
+        readsLines: true,
+        find: (text, found) => fields.findInTables(text, found),
+      });
+    }
     this.#wanted = this.#finders.reduce((clues, { clue }) => clues | clue, CLUE.escapeOrJson | CLUE.base64);
   }
 
@@ -85,8 +86,17 @@ export class Masker {
 
   /** Masks the value that `first` starts, and reads on to its end. */
   value(walk: Walk, first: Token): void {
+    const [start, since] = [walk.scanner.start, walk.edits.next];
+    try {
+      this.#tokens(walk, first);
+    } finally {
+      if (walk.hasName) this.#tables(walk, start, since);
+    }
+  }
+
+  #tokens(walk: Walk, first: Token): void {
     const { scanner } = walk;
-    const depth = first === '{' || first === '[' ? scanner.depth - 1 : scanner.depth;
+    const depth = depthAround(scanner, first);
     for (let token = first; ; token = scanner.next()) {
       if (token === 'key') this.key(walk);
       else if (token === 'number') this.#number(walk);
@@ -106,7 +116,7 @@ export class Masker {
     if (last) last.next = key;
     this.#lastKey = this.#keys.size < MAX_KEYS_KEPT ? key : undefined;
     if (key.masked) edits.addString(scanner.start, scanner.end, key.masked);
-    if (key.isField) this.#field(walk);
+    if (key.isField) this.#field(walk, scanner.next());
     return key.isField;
   }
 
@@ -125,9 +135,13 @@ export class Masker {
 
   readonly #inside = (text: string): string => this.text(text);
 
-  #string({ scanner, edits }: Walk): void {
+  #string(walk: Walk): void {
+    const { scanner, edits } = walk;
     const { text: json, start, end } = scanner;
     const clues = cluesIn(json, start + 1, end - 1);
+    const mayBeName =
+      clues & CLUE.escapeOrJson ? end - start < LONGEST_PRINTED_NAME : this.#fields?.mayBeAsLong(end - start - 2);
+    if (mayBeName && this.#fields?.has(scanner.string)) walk.hasName = true;
     if (!(clues & this.#wanted)) return;
     const printed = json.slice(start + 1, end - 1);
     const text = clues & CLUE.escapeOrJson ? scanner.string : printed;
@@ -137,11 +151,11 @@ export class Masker {
   }
 
   /** The whole value becomes one mark. An address or a card gets the one that it has elsewhere, so that they join. */
-  #field(walk: Walk): void {
+  #field(walk: Walk, first: Token): void {
     const { scanner, edits } = walk;
-    const { depth } = scanner;
-    let token = scanner.next();
     const { start } = scanner;
+    const depth = depthAround(scanner, first);
+    let token = first;
     let value = token === 'string' ? scanner.string : scanner.token;
     if (token === 'literal' && value === 'null') return;
     while (scanner.depth > depth) {
@@ -154,6 +168,32 @@ export class Masker {
     if (token === 'string') edits.add(start + 1, end - 1, mark);
     else edits.addString(start, end, mark);
     if (token !== 'number') walk.sureUpTo = scanner.end;
+  }
+
+  /** Reads the value at `from` again, for the fields that it names in values. */
+  #tables(walk: Walk, from: number, since: number): void {
+    const {
+      edits,
+      scanner: { text },
+    } = walk;
+    const scanner = new JsonScanner(text, Infinity, LENIENT);
+    const inTables = edits.next;
+    let covered = 0;
+    for (const start of new JsonTables(scanner.restartAt(from), this.#fields!.has).read()) {
+      if (start < covered) continue;
+      try {
+        this.#field({ ...walk, scanner }, scanner.restartAt(start).next());
+        covered = scanner.end;
+      } catch (error) {
+        if (!(error instanceof SyntaxError)) throw error;
+        covered = endOf(REST_OF_LINE, text, scanner.start);
+        if (covered > start)
+          edits.add(start, covered, this.#mark({ kind: 'field', value: text.slice(start, covered) }));
+      }
+    }
+    edits.merge(since, inTables);
+    walk.sureUpTo = Math.max(walk.sureUpTo, covered);
+    walk.hasName = false;
   }
 
   /** A number that is masked becomes a string. Some languages print a card's as `4.111111111111111e15`. */
@@ -189,8 +229,8 @@ export class Masker {
   /** Each piece of JSON in the text is masked as such, as far as it goes, and the rest as plain text. */
   #editMixed(text: string, edits: Edits): void {
     const since = edits.next;
-    const pieces: Array<[start: number, end: number]> = [];
-    const walk: Walk = { scanner: new JsonScanner(text, Infinity, LENIENT), edits, sureUpTo: 0 };
+    const pieces: Piece[] = [];
+    const walk: Walk = { scanner: new JsonScanner(text, Infinity, LENIENT), edits, sureUpTo: 0, hasName: false };
     for (let from = 0, start; (start = nextJson(text, from)) !== undefined;) {
       this.#walkFrom(start, walk);
       if (start === 0 && walk.sureUpTo >= text.trimEnd().length) return;
@@ -238,41 +278,4 @@ export function maskText(text: string, mask: Mask, key: string): string {
 export function maskJson(json: string, mask: Mask, key: string): string {
   const masker = new Masker(mask, key);
   return walked(json, (walk, first) => masker.value(walk, first));
-}
-
-/** The JSON text with the edits that `visit` makes as it reads the whole of it. */
-export function walked(json: string, visit: (walk: Walk, first: Token) => void): string {
-  const walk: Walk = { scanner: new JsonScanner(json), edits: new Edits(), sureUpTo: 0 };
-  visit(walk, walk.scanner.next());
-  walk.scanner.next();
-  return walk.edits.appliedTo(json);
-}
-
-/** Puts a string in the place of the last token, if `mask` changes the token's text. */
-export function editToken({ scanner, edits }: Walk, text: string, mask: (text: string) => string): void {
-  const masked = mask(text);
-  if (masked !== text) edits.addString(scanner.start, scanner.end, masked);
-}
-
-function nextJson(text: string, from: number): number | undefined {
-  if (text.startsWith('\n{"', from)) return from + 1;
-  OPENS_JSON.lastIndex = from;
-  return OPENS_JSON.exec(text)?.index;
-}
-
-/** As JSON lines are. */
-function isAllJson(text: string, pieces: Array<[start: number, end: number]>): boolean {
-  const isBlankUpTo = (start: number | undefined, index: number): boolean =>
-    text.slice(pieces[index - 1]?.[1], start).trim() === '';
-  return pieces.every(([start], index) => isBlankUpTo(start, index)) && isBlankUpTo(undefined, pieces.length);
-}
-
-/** The findings that do not lie inside a piece, whose own values have been masked. Both lists are in order. */
-function outside(pieces: Array<[start: number, end: number]>, found: Finding[]): Finding[] {
-  let next = 0;
-  return found.filter(({ start, end }) => {
-    while (next < pieces.length && pieces[next]![1] <= start) next++;
-    const piece = pieces[next];
-    return !piece || start <= piece[0] || end > piece[1];
-  });
 }

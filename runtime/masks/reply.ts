@@ -1,6 +1,7 @@
 /** Masks the response to a call. The protocol's own keys and words are kept, so `fields: [text, name]` breaks no reply. */
 import type { Token } from '../../base/json-text.ts';
-import { editToken, walked, type Masker, type Walk } from './masker.ts';
+import type { Masker } from './masker.ts';
+import { editToken, walked, type Walk } from './walk.ts';
 
 /** What a member of the protocol holds. A list has the layout of its items, and a member that is not named is data. */
 type Layout = 'data' | 'word' | 'file' | 'kept' | { readonly [key: string]: Layout };

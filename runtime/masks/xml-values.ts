@@ -4,6 +4,15 @@ import type { Place } from './field-values.ts';
 const ATTRIBUTE = /(?<=\s)(?<name>[^\s=]+)\s*=\s*(?:"(?<double>[^"]*)"|'(?<single>[^']*)')/g;
 /** What follows a start tag, and does not follow a placeholder such as the one in `usage: get <ssn> <id>`. */
 const CONTENT = /[\p{L}\p{N}<]|\s{0,64}\n[ \t]{1,256}</uy;
+const INNERMOST =
+  /(?:\s{0,256}<[^/!<>][^<>]*>){0,4}\s{0,256}(<!\[CDATA\[(?:(?!<!\[CDATA\[)[^])*?\]\]>|[^<]*)(?=\s{0,256}<\/|$)/dy;
+
+/** The text of the element that has just opened, or of the first one in it. Undefined if no end tag follows that. */
+export function contentValue(text: string, start: number): Place | undefined {
+  INNERMOST.lastIndex = start;
+  const place = INNERMOST.exec(text)?.indices![1];
+  return place && { start: place[0], end: place[1] };
+}
 
 /** Matches the start, end and empty tags of the elements whose name matches `name`. */
 export function tagsNamed(name: string): RegExp {

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import fc from 'fast-check';
 import YAML from 'yaml';
-import { Masker, MaskFailed, maskJson, maskText } from '#runtime/masks/masker';
+import { MaskFailed } from '#runtime/masks/failed';
+import { Masker, maskJson, maskText } from '#runtime/masks/masker';
 import { maskResponse } from '#runtime/masks/reply';
 
 const KEY = 'k'.repeat(22);
@@ -29,6 +30,7 @@ describe('masks', () => {
       ['/users?a=1&email=ann%40example.com&b=2', '/users?a=1&email=<email>&b=2'],
       ['<td>ann&#64;example&#x2e;com</td>', '<td><email></td>'],
       ['cut off: ...x\\nann\\u0040example.com", "b', 'cut off: ...x\\n<email>", "b'],
+      ['?next=%2Fu%253Fto%253Dann%2540example.com ann&amp;#64;example.com', '?next=%2Fu%253Fto%253D<email> <email>'],
       ['react@18.2.0, @ann and a@b'],
     ]);
   });
@@ -81,6 +83,7 @@ describe('masks', () => {
       ['<u><ssn>078</ssn><p:SSN t="x">[05</p:SSN></u>', '<u><ssn><field></ssn><p:SSN t="<field>"><field></p:SSN></u>'],
       ['ssn: |\r\n  078\r\n\r\n  05\r\nb: 1', 'ssn: |\r\n  <field>\r\nb: 1'],
       ['- ssn:\n  - 078\n  - 05\n  b: 1', '- ssn:\n  <field>\n  b: 1'],
+      ['<a>&lt;ssn&gt;078&lt;/ssn&gt;</a>', '<a>&lt;ssn&gt;<field>&lt;/ssn&gt;</a>'],
       ['- ssn:\n  b: 1\n- c: 2'],
       ['a has_ssn=1, urn:ssn:1, if (a.ssn==1), usage: get <ssn> <id>, <ssn/>x</u>'],
     ]);

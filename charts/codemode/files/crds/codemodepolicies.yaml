@@ -197,7 +197,7 @@ spec:
                             - email
                             - card
                       fields:
-                        description: 'The keys whose whole values are masked, in JSON at any depth and in text such as `ssn: 1`, `ssn=1`, YAML or XML. Case, `_`, `-` and spaces do not count. The columns of tables and CSV are not found, nor is a name that is itself a value, as in `<field name="ssn">`.'
+                        description: 'The keys whose whole values are masked, in JSON at any depth and in text such as `ssn: 1`, `ssn=1`, YAML or XML. Case, `_`, `-` and spaces do not count. So is a column with such a heading, in CSV, Markdown, HTML, aligned text or rows of JSON, and a value beside such a name, as in `{"name": "ssn", "value": 1}`. A column is not found if its heading is in another reply or content block.'
                         maxItems: 256
                         type: array
                         nullable: true

@@ -1,0 +1,147 @@
+/**
+ * Finds a field's values in JSON that has its name as a value: a column in rows that are lists, and the value beside
+ * a name, as in `{"name": "ssn", "value": 1}` and `["ssn", 1]`. Either may come before the name.
+ */
+import type { JsonScanner, Token } from '../../base/json-text.ts';
+import { MaskFailed } from './failed.ts';
+import { ONLY_WORDS } from './text-tables.ts';
+
+/** Each level that is open takes memory. */
+const MAX_DEPTH = 2000;
+const HEADER_KEY = /col(?:umn)?s|column|head(?:er|ing)|fields|schema|^meta$|row_?type|keys|names|^description$/i;
+/** Some services put each row in an object. */
+const ROW_KEY = /^(?:f|row|values|cells|data)$/i;
+const VALUE_KEY = /value|^(?:v|val|old|new)$/i;
+
+/** An array or an object that is being read. */
+interface Open {
+  isArray: boolean;
+  parent: Open | undefined;
+  /** The one that it stands under, if its parent is an object. */
+  key: string;
+  /** Where its items start, or the members that `VALUE_KEY` matches. */
+  values: number[];
+  /** The indexes of its items that name a field. For an object, any entry says that a member does. */
+  names: number[];
+  /** How many of its items are texts that are not empty, and how many are numbers or literals. */
+  texts: number;
+  others: number;
+  /** Its last text could be a heading. */
+  endsInWords: boolean;
+  /** Where the cells of the rows inside it start in `#cells`. */
+  firstCell: number;
+  /** Of a header inside it. An object has them until it is known to have the rows too. */
+  columns?: Set<number>;
+  /** Of any of its rows so far. */
+  mostTexts: number;
+  /** Where the word beside a name starts, in its last row. That is a heading if another row follows. */
+  headingOrValue?: number;
+}
+
+export class JsonTables {
+  readonly #scanner: JsonScanner;
+  readonly #isField: (name: string) => boolean;
+  readonly #found: number[] = [];
+  /** For each cell that a header may yet claim, its index in its row and where it starts. */
+  readonly #cells: number[] = [];
+  #open: Open | undefined;
+  #key = '';
+
+  constructor(scanner: JsonScanner, isField: (name: string) => boolean) {
+    this.#scanner = scanner;
+    this.#isField = isField;
+  }
+
+  /** Reads the scanner's next value, as far as it is JSON. It gives where each of the fields' values starts, in order. */
+  read(): number[] {
+    const scanner = this.#scanner;
+    try {
+      do this.#token(scanner.next());
+      while (this.#open);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
+      // The text breaks off, perhaps in the middle of such a value.
+      if (this.#open) this.#addValue(this.#open);
+      while (this.#open) this.#close(this.#open);
+    }
+    return this.#found.sort((a, b) => a - b);
+  }
+
+  #token(token: Token): void {
+    const parent = this.#open;
+    if (token === 'key') return void (this.#key = this.#scanner.string);
+    if (token === ']' || token === '}') return this.#close(parent!);
+    const key = this.#key;
+    if (parent && token === 'string') this.#string(parent);
+    else if (parent) this.#addValue(parent);
+    this.#key = '';
+    if (token === '[' || token === '{') {
+      if (this.#scanner.depth > MAX_DEPTH) throw new MaskFailed(`it has JSON over ${MAX_DEPTH} levels deep`);
+      const counts = { texts: 0, others: 0, mostTexts: 0, firstCell: this.#cells.length };
+      this.#open = { isArray: token === '[', parent, key, values: [], names: [], endsInWords: false, ...counts };
+    } else if (parent && token !== 'string') {
+      parent.others++;
+    }
+  }
+
+  #string(parent: Open): void {
+    const text = this.#scanner.string;
+    const isName = this.#isField(text);
+    if (isName) parent.names.push(parent.values.length);
+    if (parent.isArray || !isName) this.#addValue(parent);
+    if (text !== '') parent.texts++;
+    parent.endsInWords = parent.values.length === 2 && ONLY_WORDS.test(text);
+  }
+
+  #addValue({ isArray, values }: Open): void {
+    if (isArray || VALUE_KEY.test(this.#key)) values.push(this.#scanner.start);
+  }
+
+  #close(open: Open): void {
+    const { parent } = open;
+    this.#open = parent;
+    if (!open.isArray) return this.#closeObject(open);
+    const list = parent?.isArray ? parent : ROW_KEY.test(open.key) ? parent?.parent : undefined;
+    if (list?.isArray) this.#closeRow(open, list);
+    if (open.headingOrValue !== undefined) this.#found.push(open.headingOrValue);
+    if (!parent || open.names.length === 0 || !HEADER_KEY.test(open.key)) return;
+    parent.columns = withAll(parent.columns, open.names);
+    // Any lists in it describe columns.
+    this.#cells.length = open.firstCell;
+  }
+
+  #closeObject({ parent, names, values, columns, firstCell }: Open): void {
+    if (names.length > 0) for (const start of values) this.#found.push(start);
+    if (names.length > 0 && values.length === 0 && parent?.isArray) parent.names.push(parent.values.length - 1);
+    if (!columns) return;
+    const cells = this.#cells.splice(firstCell);
+    for (let at = 0; at < cells.length; at += 2) if (columns.has(cells[at]!)) this.#found.push(cells[at + 1]!);
+    if (cells.length === 0 && parent && !parent.isArray) parent.columns = withAll(parent.columns, columns);
+  }
+
+  #closeRow(row: Open, list: Open): void {
+    const { values, names, texts, others } = row;
+    // Lists that stand among plain values are cells, and a list of nothing but lists is no row.
+    if (texts + others > 0) this.#cells.length = row.firstCell;
+    else if (this.#cells.length > row.firstCell) return;
+    values.forEach((start, index) => {
+      this.#cells.push(index, start);
+      if (list.columns?.has(index)) this.#found.push(start);
+    });
+
+    const filled = Math.max(texts, row.parent === list ? 0 : values.length);
+    const isHeader = others === 0 && filled > list.mostTexts && !list.parent?.columns;
+    list.mostTexts = Math.max(list.mostTexts, filled + others);
+    if (isHeader && names.length > 0) list.columns = withAll(list.columns, names);
+    const paired = names[0] === 0 && values.length === 2 ? values[1] : undefined;
+    list.headingOrValue = isHeader && row.endsInWords ? paired : undefined;
+    if (paired !== undefined && paired !== list.headingOrValue) this.#found.push(paired);
+    if (names[0] === 0) list.names.push(list.values.length - 1);
+  }
+}
+
+function withAll(columns: Set<number> | undefined, more: Iterable<number>): Set<number> {
+  const all = columns ?? new Set();
+  for (const column of more) all.add(column);
+  return all;
+}
