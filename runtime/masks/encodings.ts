@@ -54,11 +54,12 @@ export function findBehindEscapes(text: string, find: (text: string) => Finding[
   }
   if (copied === 0) return [];
   const placeOf = (index: number): number => index + (extras[countBelow(indexes, index) - 1] ?? 0);
-  return find(plain + text.slice(copied)).map(({ start, end, kind, value }) => ({
+  plain += text.slice(copied);
+  return find(plain).map(({ start, end, kind, value }) => ({
     start: placeOf(start),
     end: placeOf(end),
     kind,
-    value,
+    value: value ?? plain.slice(start, end),
   }));
 }
 

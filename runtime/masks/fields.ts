@@ -134,7 +134,7 @@ export class Fields {
 
 function addValue(text: string, { start, end }: Place, found: Finding[]): void {
   const value = text.slice(start, end).trimEnd();
-  if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field', value });
+  if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field' });
 }
 
 /** It has a delimiter on one side, and another or the edge of the line on the other. */

@@ -21,7 +21,7 @@ export function finderOf(pattern: string): Finder {
     if (!expression.test(text)) return;
     expression.lastIndex = 0;
     for (const { 0: value, index: start } of text.matchAll(expression)) {
-      if (value !== '') found.push({ start, end: start + value.length, kind: 'pattern', value });
+      if (value !== '') found.push({ start, end: start + value.length, kind: 'pattern' });
     }
   }
   return { clue: CLUE.any, find };

@@ -12,14 +12,14 @@ export interface Finding {
   start: number;
   end: number;
   kind: Kind;
-  /** In the spelling that is hashed, so that one value has one mark however it was written. */
-  value: string;
+  /** The spelling that is hashed, if that is not the text's own, so that one value has one mark however it was written. */
+  value?: string;
 }
 
 /**
  * The key, whose length is fixed, stands in front of the value. That takes a third of an HMAC's time, and what an HMAC
  * adds is safety from extending a digest, of which too little is shown here.
  */
-export function markOf({ kind, value }: Pick<Finding, 'kind' | 'value'>, key: string): string {
+export function markOf(kind: Kind, value: string, key: string): string {
   return `[masked:${kind}:${hash('sha256', key + value).slice(0, HASH_LENGTH)}]`;
 }

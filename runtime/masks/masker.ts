@@ -12,7 +12,7 @@ import { fieldsNamed, type Fields } from './fields.ts';
 import { DETECTORS, finderOf, findInPlain, findWith, type Finder } from './finders.ts';
 import { isAllJson, nextJson, outside, type Piece } from './json-pieces.ts';
 import { JsonTables } from './json-tables.ts';
-import { markOf, type Finding } from './marks.ts';
+import { markOf, type Finding, type Kind } from './marks.ts';
 import { depthAround, editToken, walked, type Walk } from './walk.ts';
 
 /** How often a text may be quoted or encoded inside another. Each level is one more pass. */
@@ -163,7 +163,7 @@ export class Masker {
       value += token === 'key' || token === 'string' ? JSON.stringify(scanner.string) : `${scanner.token},`;
     }
     const whole = findWith(this.#detectors, value).find((found) => found.end - found.start === value.length);
-    const mark = this.#mark(whole ?? { kind: 'field', value });
+    const mark = this.#mark(whole?.kind ?? 'field', whole?.value ?? value);
     const { end } = scanner;
     if (token === 'string') edits.add(start + 1, end - 1, mark);
     else edits.addString(start, end, mark);
@@ -187,8 +187,7 @@ export class Masker {
       } catch (error) {
         if (!(error instanceof SyntaxError)) throw error;
         covered = endOf(REST_OF_LINE, text, scanner.start);
-        if (covered > start)
-          edits.add(start, covered, this.#mark({ kind: 'field', value: text.slice(start, covered) }));
+        if (covered > start) edits.add(start, covered, this.#mark('field', text.slice(start, covered)));
       }
     }
     edits.merge(since, inTables);
@@ -211,18 +210,18 @@ export class Masker {
     const found = findWith(finders, text);
     if (found.length === 0) return text;
     const edits = new Edits();
-    this.#markAll(found, edits);
+    this.#markAll(text, found, edits);
     return edits.appliedTo(text);
   }
 
   #edit(text: string, clues: number, edits: Edits): void {
     const mayHoldMore = clues & CLUE.escapeOrJson;
-    if (!mayHoldMore && !(clues & CLUE.base64)) return this.#markAll(findWith(this.#finders, text, clues), edits);
+    if (!mayHoldMore && !(clues & CLUE.base64)) return this.#markAll(text, findWith(this.#finders, text, clues), edits);
     if (++this.#level > MAX_LEVELS) throw new MaskFailed(`it has text within text over ${MAX_LEVELS} levels deep`);
     const encoded = clues & CLUE.base64 ? editInBase64(text, false, this.#inside) : undefined;
     if (encoded !== undefined) edits.add(0, text.length, this.#plain(encoded, this.#finders));
     else if (mayHoldMore) this.#editMixed(text, edits);
-    else this.#markAll(findWith(this.#finders, text, clues), edits);
+    else this.#markAll(text, findWith(this.#finders, text, clues), edits);
     this.#level--;
   }
 
@@ -238,7 +237,11 @@ export class Masker {
       from = Math.max(walk.scanner.start, walk.sureUpTo, start + 1);
     }
     const inPlain = edits.next;
-    this.#markAll(outside(pieces, findInPlain(isAllJson(text, pieces) ? this.#spanning : this.#finders, text)), edits);
+    this.#markAll(
+      text,
+      outside(pieces, findInPlain(isAllJson(text, pieces) ? this.#spanning : this.#finders, text)),
+      edits,
+    );
     edits.merge(since, inPlain);
   }
 
@@ -254,18 +257,18 @@ export class Masker {
   }
 
   /** They are in order. Where some overlap, the first stands for all that they cover. */
-  #markAll(found: Finding[], edits: Edits): void {
+  #markAll(text: string, found: Finding[], edits: Edits): void {
     let covered = 0;
-    for (const finding of found) {
-      if (finding.start < covered) edits.extendTo(finding.end);
-      else edits.add(finding.start, finding.end, this.#mark(finding));
-      covered = Math.max(covered, finding.end);
+    for (const { start, end, kind, value } of found) {
+      if (start < covered) edits.extendTo(end);
+      else edits.add(start, end, this.#mark(kind, value ?? text.slice(start, end)));
+      covered = Math.max(covered, end);
     }
   }
 
-  #mark(finding: Pick<Finding, 'kind' | 'value'>): string {
+  #mark(kind: Kind, value: string): string {
     if (++this.marks > MAX_MARKS) throw new MaskFailed(`it has over ${MAX_MARKS} values to mask`);
-    return markOf(finding, this.#key);
+    return markOf(kind, value, this.#key);
   }
 }
 

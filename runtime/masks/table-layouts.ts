@@ -4,6 +4,10 @@ import { endOf, unquoted, type Place } from './field-values.ts';
 export interface Row extends Place {
   /** Without the space and the quotes around each. */
   cells: Place[];
+  /** How many of them are not empty. */
+  filled: number;
+  /** Its delimiter is one that prose has too, and a space follows the first. */
+  mayBeProse: boolean;
   /** If it is short, the cells that it lacks may be its first ones. */
   mayLackStart: boolean;
   /** The layout itself says that it is a header, as by a line below it. */
@@ -15,8 +19,6 @@ export interface Layout {
   delimiter: string;
   /** A line that matches is code or another kind of table, and so names no field. */
   foreign?: RegExp;
-  /** Prose has this delimiter too, with a space after it. */
-  isPunctuation?: boolean;
   /** Cells are known by where they stand in their line, since an empty one leaves no trace. */
   isAligned?: boolean;
   rows(text: string): Iterable<Row>;
@@ -40,9 +42,7 @@ const COLSPAN = /\scolspan=["']?(\d+)/i;
 const MAX_COLSPAN = 16;
 
 export const LAYOUTS: Layout[] = [
-  { ...separated(','), isPunctuation: true },
-  { ...separated(';'), isPunctuation: true },
-  separated(String.raw`\t`),
+  ...[',', ';', '\t'].map(separated),
   { delimiter: `[${BARS}]`, rows: barredRows },
   {
     delimiter: ' {2}|^|$',
@@ -58,7 +58,7 @@ function separated(delimiter: string): Layout {
   const cell = new RegExp(String.raw` *"[^"]*(?:""[^"]*)*" *(?![^${delimiter}\r\n])|[^${delimiter}\r\n]*`, 'y');
   return {
     delimiter,
-    foreign: /[{}]|\["/,
+    foreign: /[{}]|\["|^\s*[^\s,;]+[,;]$/,
     rows: (text) => lines(text, (start) => delimitedRow(text, start, cell)),
   };
 }
@@ -94,13 +94,15 @@ function afterRules(text: string, start: number): number {
 }
 
 function delimitedRow(text: string, start: number, cell: RegExp): Row {
-  const cells: Place[] = [];
-  for (let from = start; ;) {
-    const end = endOf(cell, text, from);
+  let end = endOf(cell, text, start);
+  const mayBeProse = (text[end] === ',' || text[end] === ';') && text[end + 1] === ' ';
+  const cells = [unquoted(text, trimmed(text, start, end))];
+  while (end < text.length && text[end] !== '\n' && text[end] !== '\r') {
+    const from = end + 1;
+    end = endOf(cell, text, from);
     cells.push(unquoted(text, trimmed(text, from, end)));
-    if (end === text.length || text[end] === '\n' || text[end] === '\r') return rowOf(start, end, cells);
-    from = end + 1;
   }
+  return rowOf(start, end, cells, mayBeProse);
 }
 
 function alignedRow(text: string, start: number): Row {
@@ -131,14 +133,11 @@ class HtmlTable {
   endRow(): void {
     const cells = this.#cells;
     if (cells.length === 0) return;
+    const row = rowOf(cells[0]!.start, cells.at(-1)!.end, cells);
     // A cell may reach down into it from the row above.
-    this.rows.push({
-      start: cells[0]!.start,
-      end: cells.at(-1)!.end,
-      cells,
-      mayLackStart: true,
-      isSetOff: this.#isAtTop,
-    });
+    row.mayLackStart = true;
+    row.isSetOff = this.#isAtTop;
+    this.rows.push(row);
     this.#cells = [];
     this.#isAtTop = false;
   }
@@ -180,8 +179,10 @@ function columnsOf(attributes: string): number {
   return Math.min(Number(COLSPAN.exec(attributes)?.[1]) || 1, MAX_COLSPAN);
 }
 
-function rowOf(start: number, end: number, cells: Place[]): Row {
-  return { start, end, cells, mayLackStart: false, isSetOff: false };
+function rowOf(start: number, end: number, cells: Place[], mayBeProse = false): Row {
+  let filled = 0;
+  for (const cell of cells) if (!isEmpty(cell)) filled++;
+  return { start, end, cells, filled, mayBeProse, mayLackStart: false, isSetOff: false };
 }
 
 function trimmed(text: string, from: number, to: number): Place {

@@ -62,7 +62,7 @@ export class TextTables {
       }
     }
     const value = this.#pairedValue(row);
-    if (value && !(header && below && this.#isAlike(row, below) && this.#isWords(value))) this.#take(value);
+    if (value && !(header && below && isAlike(row, below) && this.#isWords(value))) this.#take(value);
     if (!header) return;
     this.#headers = this.#isInterrupted ? [header] : [...this.#headers.slice(0, 1), header];
     this.#isInterrupted = false;
@@ -73,28 +73,28 @@ export class TextTables {
     return cells.length < (this.#layout.isAligned || mayLackStart ? 1 : 2);
   }
 
-  #interrupt({ cells }: Row): void {
+  #interrupt({ cells, filled }: Row): void {
     this.#isInterrupted = true;
     const [first] = this.#headers;
-    if (first && (cells.length === 0 || (cells.every(isEmpty) && this.#mayBeProse(first.row)))) this.#headers = [];
+    if (first && (cells.length === 0 || (filled === 0 && first.row.mayBeProse))) this.#headers = [];
   }
 
   /** After a blank line or a line break in a cell, the table goes on with a row that is like its header, but is none. */
   #resume(row: Row, above: Row | undefined): void {
     const header = this.#headers.at(-1)?.row;
     if (!header) return;
-    const isAlike = this.#isAlike(header, row);
+    const isLikeHeader = isAlike(header, row);
     const isAfterRows = above !== undefined && above.start > header.end + 3;
-    if (row.isSetOff || (isAlike && isAfterRows && row.cells.every((cell) => this.#isWords(cell)))) this.#headers = [];
-    else if (isAlike) this.#isInterrupted = false;
+    if (row.isSetOff || (isLikeHeader && isAfterRows && row.cells.every((cell) => this.#isWords(cell))))
+      this.#headers = [];
+    else if (isLikeHeader) this.#isInterrupted = false;
   }
 
   /** Whether the line above is of the same table, and more than its title. */
   #follows(row: Row, above: Row): boolean {
-    if (!this.#isAlike(row, above) || this.#text[above.cells.at(-1)!.end - 1] === ':') return false;
+    if (!isAlike(row, above) || this.#text[above.cells.at(-1)!.end - 1] === ':') return false;
     if (row.cells.length === 1) return /^\w+$/.test(this.#textOf(above.cells[0]!));
-    const filled = filledIn(above);
-    return filled === filledIn(row) || (filled > 1 && 2 * filled > filledIn(row));
+    return above.filled === row.filled || (above.filled > 1 && 2 * above.filled > row.filled);
   }
 
   #asHeader(row: Row, below: Row | undefined): Header | undefined {
@@ -104,8 +104,7 @@ export class TextTables {
       this.#names(cell) && !this.#textOf(cell).includes(':') ? index : [],
     );
     if (columns.length === 0 || this.#isForeign(row)) return undefined;
-    const isListItem = this.#layout.isPunctuation && filledIn(row) < 2;
-    if (isListItem || (this.#mayBeProse(row) && below?.cells.length !== cells.length)) return undefined;
+    if (row.mayBeProse && below?.cells.length !== cells.length) return undefined;
     const [starts, ends] = (['start', 'end'] as const).map((edge) => columns.map((at) => cells[at]![edge] - start));
     return { row, columns, starts: starts!, ends: ends! };
   }
@@ -124,22 +123,13 @@ export class TextTables {
 
   /** Of a row that is a field's name and one more cell. */
   #pairedValue(row: Row): Place | undefined {
-    if (row.cells.length > 4 || filledIn(row) !== 2 || this.#mayBeProse(row)) return undefined;
+    if (row.cells.length > 4 || row.filled !== 2 || row.mayBeProse) return undefined;
     const [name, value] = row.cells.filter((cell) => !isEmpty(cell));
     return name!.end <= value!.start && this.#names(name!) && !this.#isForeign(row) ? value : undefined;
   }
 
   #isForeign(row: Row): boolean {
     return this.#layout.foreign?.test(this.#textOf(row)) ?? false;
-  }
-
-  #isAlike(row: Row, other: Row): boolean {
-    return row.cells.length === other.cells.length && this.#mayBeProse(row) === this.#mayBeProse(other);
-  }
-
-  #mayBeProse({ cells: [first, second] }: Row): boolean {
-    if (!this.#layout.isPunctuation || !second) return false;
-    return this.#text.slice(first!.end, second.start).includes(' ');
   }
 
   #names(cell: Place): boolean {
@@ -159,6 +149,6 @@ export class TextTables {
   }
 }
 
-function filledIn({ cells }: Row): number {
-  return cells.reduce((count, cell) => count + (isEmpty(cell) ? 0 : 1), 0);
+function isAlike(row: Row, other: Row): boolean {
+  return row.cells.length === other.cells.length && row.mayBeProse === other.mayBeProse;
 }
