@@ -112,7 +112,7 @@ const calls = (count: number): ((n: number) => Request) =>
     `let sum = ${n}; for (let i = 0; i < ${count}; i++) sum = await tools.up.add({a: sum, b: 1}); return sum`,
     n + count,
   ]);
-const [oneCall, tenCalls] = [await added(ALL, 600, calls(1)), await added(ALL, 60, calls(10))];
+const [oneCall, tenCalls] = [await added(ALL, 3000, calls(1)), await added(ALL, 150, calls(10))];
 printTable(
   ['Script, in ms', 'with none', '+ labels', '+ a quota', '+ a mask', '+ a mask with a pattern'],
   [
@@ -128,7 +128,7 @@ for (const [name, { length }] of texts) {
     params: { name: 'customers', arguments: { name } },
     check: ({ content }) => assert.equal(content[0]!.text.includes('@example.com'), caller === 'plain'),
   });
-  masking.set(name, await added(['mask', 'pattern'], length > 2e6 ? 18 : 90, request));
+  masking.set(name, await added(['mask', 'pattern'], length > 2e6 ? 18 : 180, request));
 }
 printTable(
   ['Reply through the proxy, in ms', 'with none', '+ a mask', '+ a mask with a pattern'],
