@@ -18,7 +18,7 @@ const BY_CHARACTER = Uint8Array.from({ length: 128 }, (_, code) => {
     bit(CLUE.card, /\d/) |
     bit(CLUE.email, /@/) |
     bit(CLUE.field, /[:=>]/) |
-    bit(CLUE.table, /[\r\n>]/) |
+    bit(CLUE.table, /[\r\n>[]/) |
     bit(CLUE.escapeOrJson, /["[\\%&]/) |
     bit(CLUE.base64, /[^\w+/=\r\n-]/)
   );

@@ -8,18 +8,30 @@ export interface Place {
 /** It may run over lines, since what follows it shows that its last quote opens no other string. */
 const CLOSED = String.raw`(?:"[^"\\]*(?:\\[^][^"\\]*)*"|'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*')(?![^\s,;:)}\]])`;
 const QUOTED = String.raw`${CLOSED}|"(?:[^"\\\n]+|\\.)*"?|'(?:[^'\\\n]+|\\.|'')*'?`;
-const QUOTED_VALUE = new RegExp(QUOTED, 'y');
+/** A long string is printed in parts, each on a line of its own. Python may put a letter before each. */
+const STRING_PART = String.raw`[bru]?(?:${QUOTED})|\x60(?:[^\x60\\\n]|\\.)*\x60`;
+const QUOTED_VALUE = new RegExp(STRING_PART, 'y');
+const FURTHER_PART = new RegExp(String.raw`(?: \+)?\r?\n[ \t]+(?=b?["'\x60])(?=(${STRING_PART}))\1(?![ \t]*[:=])`, 'y');
+/** JSON's, inside a cell of CSV. */
+const DOUBLY_QUOTED = /""(?:[^"\\\n]|\\""|\\[^"])*/y;
 /** The `[` in a terminal's escape sequence is no bracket, and a quote in the middle of a value opens no string. */
-const BRACKET_OR_QUOTED = new RegExp(String.raw`(?<!\x1b)[()[\]{}]|(?=["'])(?<=[,:=>+([{]\s{0,256})(?:${QUOTED})`, 'g');
+const BRACKET_OR_QUOTED = new RegExp(
+  String.raw`(?<!\x1b)[()[\]{}]|(?=["'])(?<=[,:=>+([{]\s{0,256})(?:${QUOTED})|\n\r?\n(?=\w)`,
+  'g',
+);
 const CLOSERS: Partial<Record<string, string>> = { '(': ')', '[': ']', '{': '}' };
 const REST_OF_LINE = /.*/y;
 const STOPS = String.raw`\r\n,()[\]{}`;
+const REST_OF_ITEM = /[^,()[\]{}\n]*/y;
+/** A comma that no key follows may be the value's own, as in `May 1, 1990`. */
+const OWN_COMMA = String.raw`,(?=[ \t]*[^\s)\]}])(?![^,\r\n]{0,64}?(?:=|(?<!\d):|:(?!\d)))`;
 /** It goes on over indented lines that have no key. */
 const REST_OF_MEMBER = new RegExp(
-  String.raw`[^${STOPS}]*(?:[\r\n]+[ \t][^${STOPS}:]*(?::(?!\s)[^${STOPS}:]*)*(?![^${STOPS}]))*`,
+  String.raw`[^${STOPS}]*(?:${OWN_COMMA}[^${STOPS}]*|[\r\n]+[ \t][^${STOPS}:]*(?::(?!\s)[^${STOPS}:]*)*(?![^${STOPS}])){0,65535}`,
   'y',
 );
-const REST_OF_PARAMETER = /[^\s,;&()[\]{}"'<>]*/y;
+/** It goes on over groups of digits. */
+const REST_OF_PARAMETER = /[^\s,;&()[\]{}"'<>]*(?:(?<=[\d)]) (?:\d[\d.-]*(?![^\s,;&)\]}"'<])|(?=\(\d))){0,8}/y;
 /** One that ends a member of JSON or of a printed object. */
 const LITERAL = /(?:-?\d[\d.e+-]*|null|none|true|false|nan)[ \t]*[,}\]]+[ \t]*(?:["'{]|$)/imy;
 const ENDS_MEMBER = /[ \t]*[,;)}\]]/y;
@@ -27,6 +39,7 @@ const ENDS_MEMBER = /[ \t]*[,;)}\]]/y;
 const OPENS_BLOCK = /(?:[&!]\S*(?!\S)[ \t]*){0,2}(?:[|>][\d+-]{0,2}[ \t]*)?(?:#.*)?$/my;
 const BARE_OPENER = /^(?:[|>][\d+-]{0,2})?\s*$/;
 const NEXT_LINE = /\s*\n([ \t]*)(-(?!\S)|#)?.*/y;
+const NEXT_KEY = /\s*\n( +\w[^\n:=]*[:=] )/y;
 
 export function memberValue(text: string, start: number): Place {
   return { start, end: endOfInline(text, start, REST_OF_MEMBER) };
@@ -34,6 +47,16 @@ export function memberValue(text: string, start: number): Place {
 
 export function parameterValue(text: string, start: number): Place {
   return { start, end: endOfInline(text, start, REST_OF_PARAMETER) };
+}
+
+export function doublyQuotedValue(text: string, start: number): Place {
+  const end = endOf(DOUBLY_QUOTED, text, start);
+  return end > start ? { start: start + 2, end } : memberValue(text, start);
+}
+
+/** Of a printed list. */
+export function endOfItem(text: string, start: number): number {
+  return endOfInline(text, start, REST_OF_ITEM);
 }
 
 /** For a key in quotes that starts its line. Undefined unless it may be YAML's. */
@@ -48,7 +71,17 @@ export function lineValue(text: string, start: number, indent: number): Place {
   const enclosed = endOfEnclosed(text, start);
   if (enclosed !== undefined && endOf(ENDS_MEMBER, text, enclosed) > enclosed) return { start, end: enclosed };
   const block = blockBelow(text, start, indent);
-  return block ?? { start, end: endOfIndented(text, endOf(REST_OF_LINE, text, enclosed ?? start), indent, false) };
+  if (block) return block;
+  const end = endOf(REST_OF_LINE, text, enclosed ?? start);
+  return { start, end: isAboveAlignedKey(text, start, end) ? end : endOfIndented(text, end, indent, false) };
+}
+
+/** Some databases' clients align a record's keys to the right, so that a shorter one only seems to be indented. */
+function isAboveAlignedKey(text: string, start: number, end: number): boolean {
+  NEXT_KEY.lastIndex = end;
+  const next = NEXT_KEY.exec(text)?.[1];
+  if (next === undefined || next.length > start) return false;
+  return (text[start - next.length - 1] ?? '\n') === '\n' && text.endsWith(next.slice(-2), start);
 }
 
 export function unquoted(text: string, { start, end }: Place): Place {
@@ -82,8 +115,12 @@ function endOfIndented(text: string, from: number, indent: number, mayBeList: bo
 
 /** `rest` stops at brackets, since all that is in them belongs to the value, as in `date(1990, 5, 1)`. */
 function endOfInline(text: string, start: number, rest: RegExp): number {
-  if (isQuote(text[start])) return endOf(QUOTED_VALUE, text, start);
-  let end = endOf(rest, text, start);
+  let end = endOf(QUOTED_VALUE, text, start);
+  if (end > start) {
+    for (let further; (further = endOf(FURTHER_PART, text, end)) > end;) end = further;
+    return end;
+  }
+  end = endOf(rest, text, start);
   while (CLOSERS[text.charAt(end)])
     end = endOf(rest, text, text[end - 1] === '\x1b' ? end + 1 : endOfBrackets(text, end));
   return end;
@@ -95,11 +132,12 @@ function endOfEnclosed(text: string, start: number): number | undefined {
   return isQuote(text[start]) ? endOf(QUOTED_VALUE, text, start) : undefined;
 }
 
-/** Brackets that never close take the rest of the text. */
+/** Brackets that never close take the rest of the paragraph. */
 function endOfBrackets(text: string, start: number): number {
   const opener = text[start]!;
   BRACKET_OR_QUOTED.lastIndex = start;
   for (let depth = 0, match; (match = BRACKET_OR_QUOTED.exec(text));) {
+    if (match[0].startsWith('\n')) return match.index;
     if (match[0] === opener) depth++;
     else if (match[0] === CLOSERS[opener] && --depth === 0) return BRACKET_OR_QUOTED.lastIndex;
   }

@@ -1,59 +1,17 @@
 /** The fields that a mask names. Case does not count, nor do `_`, `-` and spaces: `dateOfBirth` is `date_of_birth`. */
 import { LRUCache } from 'lru-cache';
-import { lineValue, memberValue, parameterValue, unquoted, yamlValue, type Place } from './field-values.ts';
+import { endOf, unquoted, type Place } from './field-values.ts';
+import { EMPHASIS, keyForms, STANDS_OUT, type Form } from './key-forms.ts';
 import type { Finding } from './marks.ts';
 import { TextTables } from './text-tables.ts';
-import { LAYOUTS, type Layout } from './table-layouts.ts';
-import { contentValue, elementValues, tagsNamed } from './xml-values.ts';
+import { BARS, LAYOUTS, type Layout } from './table-layouts.ts';
+import { elementValues, tagsNamed } from './xml-values.ts';
 
 const NOTHING = /^(?:null|NULL|None)?$/;
-const COLOUR = String.raw`\x1b\[[\d;]{0,32}m`;
-/** What Markdown, HTML or a terminal puts around a word to make it stand out. */
-const EMPHASIS = String.raw`(?:[*_\x60]|</?(?:b|strong|em|i|code|span|label)>|${COLOUR}){0,4}`;
-const ATTRIBUTES = String.raw`(?:\s{1,64}[\w:-]{1,64}="[^"<>]{0,128}"){0,8}?`;
+/** The table or object that a name belongs to, as in `user.ssn`. */
+const QUALIFIER = String.raw`(?:[\w.]{1,128}\.)?`;
 /** Between a heading and the edge of its cell. */
-const PADDING = String.raw`[ "'\ufeff]{0,128}${EMPHASIS}`;
-
-interface Form<Key> {
-  key: Key;
-  /** Undefined if the key is not of this form after all. `indent` is that of a key which starts its line. */
-  value: (text: string, start: number, indent: number) => Place | undefined;
-}
-
-/** The ways to write a key in text that is not JSON or XML. Each is tried where a name stands, and ends where the value starts. */
-function keyForms(name: string): Array<Form<string>> {
-  const indent = String.raw`^(?<indent>[ \t*-]{0,64})`;
-  const word = String.raw`(?:(?<![\p{L}\p{N}][-_]?)|(?<=${COLOUR}))${name}`;
-  const colours = `(?:${COLOUR}){0,4}`;
-  const asValue = String.raw`(?<=[:=] ?["']?)${name}["']?`;
-  const gap = String.raw`${EMPHASIS}[ \t]{1,64}`;
-  return [
-    // - "ssn": 1
-    { key: String.raw`(?<=${indent}["'])${name}["']:[ \t]{0,64}`, value: yamlValue },
-    // 'ssn': 1
-    { key: String.raw`(?<=(["']))${name}\1${colours}\s{0,64}(?::|=>?)\s{0,64}${colours}`, value: memberValue },
-    // - ssn: 1
-    {
-      key: String.raw`(?<=${indent}${EMPHASIS})${name}${EMPHASIS}[ \t]{0,64}[:=](?:${gap}|${EMPHASIS}$)?`,
-      value: lineValue,
-    },
-    // Name: Ann, SSN: 1
-    { key: String.raw`${word}(?:${EMPHASIS}:${gap}${colours}|(?::| =>? )(?=["']))`, value: memberValue },
-    // ?name=ann&ssn=1
-    { key: `${word}${colours}=(?![=>])${colours}`, value: parameterValue },
-    // - name: ssn, and below it value: 1
-    { key: String.raw`${asValue}\r?\n(?<indent>[ \t]{0,64})value:[ \t]{0,64}`, value: lineValue },
-    // name="ssn" type="text" value="1"
-    { key: String.raw`${asValue}${ATTRIBUTES}[,\s]{1,64}["']?value["']? ?[:=] ?`, value: memberValue },
-    // <field name="ssn">1</field>
-    { key: String.raw`(?<=\s(?:name|key)=["'])${name}["']${ATTRIBUTES} ?>`, value: contentValue },
-    // <key>ssn</key><value>1</value>
-    {
-      key: String.raw`(?<=>)${name}</[\w:]{0,64}(?:name|key)>(?=\s{0,256}<[\w:]{0,64}(?:value|string))`,
-      value: contentValue,
-    },
-  ];
-}
+const PADDING = String.raw`(?:[ "'\ufeff]|${STANDS_OUT}){0,128}`;
 
 /** To build the expressions takes longer than to mask a small reply. */
 const kept = new LRUCache<string, Fields>({
@@ -67,8 +25,8 @@ export function fieldsNamed(names: string[]): Fields {
 
 export class Fields {
   readonly #name: RegExp;
-  /** No key is shorter or longer. Most strings in JSON are, and need no further look. */
-  readonly #lengths: { least: number; most: number };
+  /** The last characters of the names, in both cases. */
+  readonly #endings: Set<number>;
   readonly #nameInText: RegExp;
   readonly #nameInCell: RegExp;
   readonly #tags: RegExp;
@@ -78,20 +36,26 @@ export class Fields {
 
   constructor(names: string[]) {
     const name = `(?:${names.map(anySpelling).join('|')})`;
-    const lengths = names.map((each) => charactersOf(each).join('').length);
-    this.#name = new RegExp(`^[-_ ]?${name}$`, 'iu');
-    this.#lengths = { least: Math.min(...lengths), most: 2 * Math.max(...lengths) };
-    this.#nameInText = new RegExp(String.raw`${name}(?=["'<]|${EMPHASIS}\s{0,64}[:=]|[,\s]{1,64}value)`, 'giu');
-    this.#nameInCell = new RegExp(String.raw`${name}(?=:?${EMPHASIS}["']? ?(?:[,;<|│┃║]|\s\s|[\t\r\n]|$))`, 'giu');
+    this.#name = new RegExp(`^${QUALIFIER}[-_ ]?${name}$`, 'iu');
+    const spellings = names.flatMap((each) =>
+      [each.toLowerCase(), each.toUpperCase()].map((one) => charactersOf(one).join('')),
+    );
+    this.#endings = new Set(spellings.map((one) => one.charCodeAt(one.length - 1)));
+    this.#nameInText = new RegExp(String.raw`${name}(?=["'<]|${EMPHASIS}\s{0,64}[:=]|[,\r\n]| #| \w{1,64}=)`, 'giu');
+    this.#nameInCell = new RegExp(
+      String.raw`${name}(?=:?${EMPHASIS}["']? ?(?:[,;<)\]\x1b${BARS}]|\s\s|[\t\r\n]|$))`,
+      'giu',
+    );
     this.#tags = tagsNamed(name);
     this.#forms = keyForms(name).map(({ key, value }) => ({ key: new RegExp(key, 'imuy'), value }));
     this.#headings = new Map(LAYOUTS.map((layout) => [layout, new RegExp(heading(name, layout), 'imuy')]));
   }
 
-  readonly has = (key: string): boolean => this.mayBeAsLong(key.length) && this.#name.test(key);
+  readonly has = (key: string): boolean => this.#name.test(key);
 
-  mayBeAsLong(length: number): boolean {
-    return length >= this.#lengths.least && length <= this.#lengths.most;
+  /** A quick look at the character before `end`, which spares most strings in JSON a test. */
+  mayEndAt(text: string, end: number): boolean {
+    return this.#endings.has(text.charCodeAt(end - 1));
   }
 
   /** For text that is not JSON. */
@@ -108,15 +72,13 @@ export class Fields {
 
   /** The text is read as a table of each layout in which a name would be a cell. */
   findInTables(text: string, found: Finding[]): void {
-    let unread: Map<Layout, RegExp> | undefined;
-    this.#nameInCell.lastIndex = 0;
-    for (let name; (name = this.#nameInCell.exec(text));) {
-      for (const [layout, heading] of (unread ??= new Map(this.#headings))) {
-        heading.lastIndex = name.index;
-        if (!heading.test(text)) continue;
-        unread.delete(layout);
-        new TextTables(text, layout, this.has, (cell) => addValue(text, cell, found)).read();
-      }
+    const at = Array.from(text.matchAll(this.#nameInCell), ({ index }) => index);
+    if (at.length === 0) return;
+    for (const [layout, heading] of this.#headings) {
+      if (at.some((index) => endOf(heading, text, index) > index))
+        new TextTables(text, layout, { has: this.has, at }, (cell, row) =>
+          addValue(text, cell, found, row.isWhole ? row.start : undefined),
+        ).read();
     }
   }
 
@@ -132,15 +94,15 @@ export class Fields {
   }
 }
 
-function addValue(text: string, { start, end }: Place, found: Finding[]): void {
+function addValue(text: string, { start, end }: Place, found: Finding[], rowStart?: number): void {
   const value = text.slice(start, end).trimEnd();
-  if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field' });
+  if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field', rowStart });
 }
 
 /** It has a delimiter on one side, and another or the edge of the line on the other. */
 function heading(name: string, { delimiter }: Layout): string {
-  const after = String.raw`${name}:?${EMPHASIS}[ "']{0,128}`;
-  return `(?<=(?:${delimiter})${PADDING})${after}(?:${delimiter}|$)|(?<=^${PADDING})${after}(?:${delimiter})`;
+  const after = String.raw`${name}:?${PADDING}`;
+  return `(?<=(?:${delimiter})${PADDING}${QUALIFIER})${after}(?:${delimiter}|$)|(?<=^${PADDING}${QUALIFIER})${after}(?:${delimiter})`;
 }
 
 function charactersOf(name: string): string[] {
@@ -150,5 +112,5 @@ function charactersOf(name: string): string[] {
 function anySpelling(name: string): string {
   return charactersOf(name)
     .map((character) => `\\u{${character.codePointAt(0)!.toString(16)}}`)
-    .join('[-_ ]?');
+    .join(String.raw`\\?[-_ ]?`);
 }

@@ -45,6 +45,6 @@ export function findInPlain(finders: Finder[], text: string): Finding[] {
   return [...escaped, ...others].sort(inOrder);
 }
 
-function inOrder(a: Finding, b: Finding): number {
+export function inOrder(a: Finding, b: Finding): number {
   return a.start - b.start || b.end - a.end;
 }

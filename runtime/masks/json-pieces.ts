@@ -1,7 +1,10 @@
 /** Where a text has JSON in it. */
+import { Edits } from './edits.ts';
+import { inOrder } from './finders.ts';
 import type { Finding } from './marks.ts';
 
-export type Piece = [start: number, end: number];
+/** It is whole if it is an array or an object that was read to its end. */
+export type Piece = [start: number, end: number, isWhole: boolean];
 
 /** Logs are full of brackets, and to fail at one is slow. So JSON has to look the part. */
 const OPENS_JSON =
@@ -20,12 +23,36 @@ export function isAllJson(text: string, pieces: Piece[]): boolean {
   return pieces.every(([start], index) => isBlankUpTo(start, index)) && isBlankUpTo(undefined, pieces.length);
 }
 
-/** The findings that do not lie inside a piece, whose own values have been masked. Both lists are in order. */
-export function outside(pieces: Piece[], found: Finding[]): Finding[] {
-  let next = 0;
-  return found.filter(({ start, end }) => {
-    while (next < pieces.length && pieces[next]![1] <= start) next++;
-    const piece = pieces[next];
-    return !piece || start <= piece[0] || end > piece[1];
-  });
+/**
+ * What `find` gives, but for what lies inside a piece, whose own values have been masked. Read as plain text, a key in
+ * one of its strings can seem to have a value that runs on beyond it. Then the text is read again without such pieces.
+ */
+export function findOutside(pieces: Piece[], text: string, find: (text: string) => Finding[]): Finding[] {
+  let runsOn = false;
+  const outside = (found: Finding[]): Finding[] => {
+    let next = 0;
+    return found.filter((finding) => {
+      const { start, end, kind, rowStart } = finding;
+      while (next < pieces.length && pieces[next]![1] <= start) next++;
+      const piece = pieces[next];
+      if (!piece || start <= piece[0]) return true;
+      if (rowStart === piece[0]) {
+        // The piece is one row, and its header is in another.
+        finding.isBare = piece[2] && text[start - 1] !== '"';
+        return true;
+      }
+      runsOn ||= end > piece[1] && piece[2] && kind === 'field';
+      return end > piece[1];
+    });
+  };
+  const found = outside(find(text));
+  if (!runsOn) return found;
+  const fields = outside(find(blanked(text, pieces))).filter(({ kind }) => kind === 'field');
+  return [...found.filter(({ kind }) => kind !== 'field'), ...fields].sort(inOrder);
+}
+
+function blanked(text: string, pieces: Piece[]): string {
+  const edits = new Edits();
+  for (const [start, end, isWhole] of pieces) if (isWhole) edits.add(start + 1, end - 1, 'x'.repeat(end - start - 2));
+  return edits.appliedTo(text);
 }

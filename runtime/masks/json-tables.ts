@@ -4,14 +4,17 @@
  */
 import type { JsonScanner, Token } from '../../base/json-text.ts';
 import { MaskFailed } from './failed.ts';
-import { ONLY_WORDS } from './text-tables.ts';
+import { endOf } from './field-values.ts';
+import { WORDS } from './text-tables.ts';
 
 /** Each level that is open takes memory. */
 const MAX_DEPTH = 2000;
 const HEADER_KEY = /col(?:umn)?s|column|head(?:er|ing)|fields|schema|^meta$|row_?type|keys|names|^description$/i;
 /** Some services put each row in an object. */
 const ROW_KEY = /^(?:f|row|values|cells|data)$/i;
-const VALUE_KEY = /value|^(?:v|val|old|new)$/i;
+const NAME_KEY = /name|key|field|label|title|column|attribute|property|^(?:id|k|type|system)$/i;
+const VALUE_KEY = /values?$|^value(?!From)|^(?:v|val|old|new|fromString|toString)$/i;
+const ONLY_WORDS = new RegExp(`"${WORDS}"`, 'uy');
 
 /** An array or an object that is being read. */
 interface Open {
@@ -23,15 +26,17 @@ interface Open {
   values: number[];
   /** The indexes of its items that name a field. For an object, any entry says that a member does. */
   names: number[];
-  /** How many of its items are texts that are not empty, and how many are numbers or literals. */
+  /** How many of its items are texts that are not empty, and how many are numbers. */
   texts: number;
-  others: number;
-  /** Its last text could be a heading. */
-  endsInWords: boolean;
+  numbers: number;
+  /** A member that `NAME_KEY` matches names a field. */
+  isNamed: boolean;
   /** Where the cells of the rows inside it start in `#cells`. */
   firstCell: number;
   /** Of a header inside it. An object has them until it is known to have the rows too. */
   columns?: Set<number>;
+  /** Of a row in it that may be a header, or one like any other. Only what is more than words is hidden below it. */
+  doubtfulColumns?: Set<number>;
   /** Of any of its rows so far. */
   mostTexts: number;
   /** Where the word beside a name starts, in its last row. That is a heading if another row follows. */
@@ -77,10 +82,10 @@ export class JsonTables {
     this.#key = '';
     if (token === '[' || token === '{') {
       if (this.#scanner.depth > MAX_DEPTH) throw new MaskFailed(`it has JSON over ${MAX_DEPTH} levels deep`);
-      const counts = { texts: 0, others: 0, mostTexts: 0, firstCell: this.#cells.length };
-      this.#open = { isArray: token === '[', parent, key, values: [], names: [], endsInWords: false, ...counts };
-    } else if (parent && token !== 'string') {
-      parent.others++;
+      const counts = { texts: 0, numbers: 0, mostTexts: 0, firstCell: this.#cells.length };
+      this.#open = { isArray: token === '[', parent, key, values: [], names: [], isNamed: false, ...counts };
+    } else if (parent && token === 'number') {
+      parent.numbers++;
     }
   }
 
@@ -90,7 +95,7 @@ export class JsonTables {
     if (isName) parent.names.push(parent.values.length);
     if (parent.isArray || !isName) this.#addValue(parent);
     if (text !== '') parent.texts++;
-    parent.endsInWords = parent.values.length === 2 && ONLY_WORDS.test(text);
+    if (isName && NAME_KEY.test(this.#key)) parent.isNamed = true;
   }
 
   #addValue({ isArray, values }: Open): void {
@@ -110,33 +115,44 @@ export class JsonTables {
     this.#cells.length = open.firstCell;
   }
 
-  #closeObject({ parent, names, values, columns, firstCell }: Open): void {
-    if (names.length > 0) for (const start of values) this.#found.push(start);
+  #closeObject({ parent, isNamed, names, values, columns, firstCell }: Open): void {
+    if (isNamed) for (const start of values) this.#found.push(start);
     if (names.length > 0 && values.length === 0 && parent?.isArray) parent.names.push(parent.values.length - 1);
     if (!columns) return;
     const cells = this.#cells.splice(firstCell);
     for (let at = 0; at < cells.length; at += 2) if (columns.has(cells[at]!)) this.#found.push(cells[at + 1]!);
-    if (cells.length === 0 && parent && !parent.isArray) parent.columns = withAll(parent.columns, columns);
+    if (cells.length > 0 || !parent || parent.isArray) return;
+    parent.columns =
+      columns.size > (parent.columns?.size ?? 0)
+        ? withAll(columns, parent.columns ?? [])
+        : withAll(parent.columns, columns);
   }
 
   #closeRow(row: Open, list: Open): void {
-    const { values, names, texts, others } = row;
+    const { values, names, texts, numbers } = row;
     // Lists that stand among plain values are cells, and a list of nothing but lists is no row.
-    if (texts + others > 0) this.#cells.length = row.firstCell;
+    if (texts + numbers > 0) this.#cells.length = row.firstCell;
     else if (this.#cells.length > row.firstCell) return;
     values.forEach((start, index) => {
       this.#cells.push(index, start);
-      if (list.columns?.has(index)) this.#found.push(start);
+      if (list.columns?.has(index) || (list.doubtfulColumns?.has(index) && !this.#isWords(start)))
+        this.#found.push(start);
     });
 
     const filled = Math.max(texts, row.parent === list ? 0 : values.length);
-    const isHeader = others === 0 && filled > list.mostTexts && !list.parent?.columns;
-    list.mostTexts = Math.max(list.mostTexts, filled + others);
-    if (isHeader && names.length > 0) list.columns = withAll(list.columns, names);
+    const isHeader = numbers === 0 && filled > list.mostTexts && !list.parent?.columns;
+    list.mostTexts = Math.max(list.mostTexts, filled + numbers);
+    if (names.length === 0) return void (list.headingOrValue = undefined);
     const paired = names[0] === 0 && values.length === 2 ? values[1] : undefined;
-    list.headingOrValue = isHeader && row.endsInWords ? paired : undefined;
+    list.headingOrValue = isHeader && paired !== undefined && this.#isWords(paired) ? paired : undefined;
+    if (isHeader && paired === list.headingOrValue) list.columns = withAll(list.columns, names);
+    else if (!list.parent?.columns) list.doubtfulColumns = withAll(list.doubtfulColumns, names);
     if (paired !== undefined && paired !== list.headingOrValue) this.#found.push(paired);
     if (names[0] === 0) list.names.push(list.values.length - 1);
+  }
+
+  #isWords(start: number): boolean {
+    return endOf(ONLY_WORDS, this.#scanner.text, start) > start;
   }
 }
 

@@ -10,7 +10,7 @@ import { endOf } from './field-values.ts';
 import { MaskFailed } from './failed.ts';
 import { fieldsNamed, type Fields } from './fields.ts';
 import { DETECTORS, finderOf, findInPlain, findWith, type Finder } from './finders.ts';
-import { isAllJson, nextJson, outside, type Piece } from './json-pieces.ts';
+import { findOutside, isAllJson, nextJson, type Piece } from './json-pieces.ts';
 import { JsonTables } from './json-tables.ts';
 import { markOf, type Finding, type Kind } from './marks.ts';
 import { depthAround, editToken, walked, type Walk } from './walk.ts';
@@ -56,15 +56,13 @@ export class Masker {
     this.#key = key;
     this.#detectors = detect.map((kind) => DETECTORS[kind]);
     this.#spanning = patterns.map(finderOf);
-    if (fields) this.#spanning.push({ clue: CLUE.field, find: (text, found) => fields.find(text, found) });
-    this.#finders = [...this.#detectors, ...this.#spanning];
     if (fields) {
-      this.#finders.push({
-        clue: CLUE.table,
-        readsLines: true,
-        find: (text, found) => fields.findInTables(text, found),
-      });
+      this.#spanning.push(
+        { clue: CLUE.field, find: (text, found) => fields.find(text, found) },
+        { clue: CLUE.table, readsLines: true, find: (text, found) => fields.findInTables(text, found) },
+      );
     }
+    this.#finders = [...this.#detectors, ...this.#spanning];
     this.#wanted = this.#finders.reduce((clues, { clue }) => clues | clue, CLUE.escapeOrJson | CLUE.base64);
   }
 
@@ -140,7 +138,7 @@ export class Masker {
     const { text: json, start, end } = scanner;
     const clues = cluesIn(json, start + 1, end - 1);
     const mayBeName =
-      clues & CLUE.escapeOrJson ? end - start < LONGEST_PRINTED_NAME : this.#fields?.mayBeAsLong(end - start - 2);
+      end - start < LONGEST_PRINTED_NAME && (clues & CLUE.escapeOrJson || this.#fields?.mayEndAt(json, end - 1));
     if (mayBeName && this.#fields?.has(scanner.string)) walk.hasName = true;
     if (!(clues & this.#wanted)) return;
     const printed = json.slice(start + 1, end - 1);
@@ -233,13 +231,14 @@ export class Masker {
     for (let from = 0, start; (start = nextJson(text, from)) !== undefined;) {
       this.#walkFrom(start, walk);
       if (start === 0 && walk.sureUpTo >= text.trimEnd().length) return;
-      pieces.push([start, walk.sureUpTo]);
+      pieces.push([start, walk.sureUpTo, walk.scanner.depth === 0 && '[{'.includes(text[start]!)]);
       from = Math.max(walk.scanner.start, walk.sureUpTo, start + 1);
     }
     const inPlain = edits.next;
+    const finders = isAllJson(text, pieces) ? this.#spanning : this.#finders;
     this.#markAll(
       text,
-      outside(pieces, findInPlain(isAllJson(text, pieces) ? this.#spanning : this.#finders, text)),
+      findOutside(pieces, text, (plain) => findInPlain(finders, plain)),
       edits,
     );
     edits.merge(since, inPlain);
@@ -259,9 +258,9 @@ export class Masker {
   /** They are in order. Where some overlap, the first stands for all that they cover. */
   #markAll(text: string, found: Finding[], edits: Edits): void {
     let covered = 0;
-    for (const { start, end, kind, value } of found) {
+    for (const { start, end, kind, value, isBare } of found) {
       if (start < covered) edits.extendTo(end);
-      else edits.add(start, end, this.#mark(kind, value ?? text.slice(start, end)));
+      else edits[isBare ? 'addString' : 'add'](start, end, this.#mark(kind, value ?? text.slice(start, end)));
       covered = Math.max(covered, end);
     }
   }

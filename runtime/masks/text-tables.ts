@@ -1,40 +1,56 @@
 /**
- * The cells of a text's tables that hold a field's values: those below its name, and the second of two. Nothing marks
+ * The cells of a text's tables that hold a field's values: those below its name, and the one beside it. Nothing marks
  * where a table starts or ends, so where that is in doubt, it goes on.
  */
 import { countBelow } from '../../base/count-below.ts';
 import type { Place } from './field-values.ts';
-import { isEmpty, type Layout, type Row } from './table-layouts.ts';
+import type { Layout } from './table-layouts.ts';
+import { isEmpty, type Row } from './table-rows.ts';
 
 const LONGEST_HEADING = 512;
 /** What may stand around a heading's words: tags, a terminal's colours, emphasis and quotes. */
 // oxlint-disable-next-line no-control-regex -- a colour starts with one
-const DECORATION = /<[^<>]*>|\x1b\[[\d;]*m|&nbsp;|[*`"':]|^_+|_+$/g;
-export const ONLY_WORDS = /^[\p{L}\s_.()-]*$/u;
+const DECORATION = /<[^<>]*>|\x1b\[[\d;]*m|&nbsp;|[*`"':\\]|^_+|_+$/g;
+/** What headings are made of, and the names of kinds, as in a column that says `phone` or `in person`. */
+export const WORDS = String.raw`[\p{L}\s_.,?'&/()-]*`;
+const ONLY_WORDS = new RegExp(`^${WORDS}$`, 'u');
+const MOST_HEADERS = 4;
 
 interface Header {
   row: Row;
+  /** If not, it may be a row like any other with a name in it, so only what is more than words is hidden below it. */
+  isSure: boolean;
   /** The indexes of the cells that name a field. */
   columns: number[];
   /** Where those start and end, from the start of the line. */
   starts: number[];
   ends: number[];
+  /** Where any of its cells does. */
+  edges?: Set<number>;
+}
+
+export interface Names {
+  has(name: string): boolean;
+  /** Where in the text one may be a cell, in order. */
+  at: number[];
 }
 
 export class TextTables {
   readonly #text: string;
   readonly #layout: Layout;
-  readonly #isField: (name: string) => boolean;
-  readonly #take: (cell: Place) => void;
-  /** A row among a table's own may be a new header or not, so it counts beside the first. */
+  readonly #names: Names;
+  readonly #take: (cell: Place, row: Row) => void;
+  /** A row among a table's own may be a new header or not, so it counts beside the earlier ones. */
   #headers: Header[] = [];
   /** Lines that are no rows have come since the table's last row. */
-  #isInterrupted = false;
+  #isInterrupted = true;
+  /** The index of the column that is headed "Value", or -1. */
+  #valueColumn = -1;
 
-  constructor(text: string, layout: Layout, isField: (name: string) => boolean, take: (cell: Place) => void) {
+  constructor(text: string, layout: Layout, names: Names, take: (cell: Place, row: Row) => void) {
     this.#text = text;
     this.#layout = layout;
-    this.#isField = isField;
+    this.#names = names;
     this.#take = take;
   }
 
@@ -50,63 +66,75 @@ export class TextTables {
   }
 
   #read(row: Row, above: Row | undefined, below: Row | undefined): void {
-    const { cells } = row;
     if (this.#isBetweenRows(row)) return this.#interrupt(row);
-    if (this.#isInterrupted) this.#resume(row, above);
-    const header = above && this.#follows(row, above) ? undefined : this.#asHeader(row, below);
-    if (!this.#isInterrupted || row.mayLackStart) {
-      for (const each of this.#headers) {
-        for (let index = 0; index < cells.length; index++) {
-          if (this.#isBelow(each, row, index) && !(header && this.#names(cells[index]!))) this.#take(cells[index]!);
-        }
+    if (this.#isInterrupted) this.#resume(row);
+    const isAtTop = !above || row.role === 'header' || !this.#follows(row, above);
+    if (isAtTop) this.#valueColumn = row.cells.findIndex((cell) => this.#isValueHeading(cell));
+    const named = this.#namedIn(row);
+    const isHeader = named.length > 0 && isAtTop && row.role !== 'record';
+
+    if (!this.#isInterrupted || row.mayLackStart) this.#takeColumns(row, isHeader);
+    if (named.length === 0) return;
+    const value = this.#valueBeside(row, named[0]!);
+    const isHeading = value && isHeader && below && isAlike(row, below) && this.#isWords(value);
+    if (value && !isHeading) this.#take(value, row);
+    this.#addHeader(row, named, isHeader && (!value || isHeading === true), below);
+  }
+
+  #takeColumns(row: Row, isHeader: boolean): void {
+    for (const header of this.#headers) {
+      for (let index = 0; index < row.cells.length; index++) {
+        const cell = row.cells[index]!;
+        if (!this.#isBelow(header, row, index) || (isHeader && this.#isName(cell))) continue;
+        if (header.isSure || !this.#isWords(cell)) this.#take(cell, row);
       }
     }
-    const value = this.#pairedValue(row);
-    if (value && !(header && below && isAlike(row, below) && this.#isWords(value))) this.#take(value);
-    if (!header) return;
-    this.#headers = this.#isInterrupted ? [header] : [...this.#headers.slice(0, 1), header];
+  }
+
+  #addHeader(row: Row, named: number[], isSure: boolean, below: Row | undefined): void {
+    const { cells, start } = row;
+    // With a colon, a name is the key of what stands beside it.
+    const columns = named.filter((index) => !this.#textOf(cells[index]!).includes(':'));
+    if (columns.length === 0 || (row.mayBeProse && below?.cells.length !== cells.length)) return;
+    const [starts, ends] = (['start', 'end'] as const).map((edge) => columns.map((at) => cells[at]![edge] - start));
+    const earlier = this.#isInterrupted ? [] : this.#headers.slice(0, MOST_HEADERS - 1);
+    this.#headers = [...earlier, { row, isSure, columns, starts: starts!, ends: ends! }];
     this.#isInterrupted = false;
   }
 
-  /** An aligned row may have run together, and one of HTML has edges however few its cells. */
-  #isBetweenRows({ cells, mayLackStart }: Row): boolean {
-    return cells.length < (this.#layout.isAligned || mayLackStart ? 1 : 2);
+  /** An aligned row may have run together. */
+  #isBetweenRows({ cells, isWhole }: Row): boolean {
+    return cells.length < (this.#layout.isAligned || isWhole ? 1 : 2);
   }
 
   #interrupt({ cells, filled }: Row): void {
     this.#isInterrupted = true;
-    const [first] = this.#headers;
-    if (first && (cells.length === 0 || (filled === 0 && first.row.mayBeProse))) this.#headers = [];
+    const header = this.#headers[0]?.row;
+    if (!header || filled > 0) return;
+    const hasEnded = this.#layout.isAligned ? header.cells.length === 1 : cells.length === 0 || header.mayBeProse;
+    if (hasEnded) this.#headers = [];
   }
 
-  /** After a blank line or a line break in a cell, the table goes on with a row that is like its header, but is none. */
-  #resume(row: Row, above: Row | undefined): void {
-    const header = this.#headers.at(-1)?.row;
-    if (!header) return;
-    const isLikeHeader = isAlike(header, row);
-    const isAfterRows = above !== undefined && above.start > header.end + 3;
-    if (row.isSetOff || (isLikeHeader && isAfterRows && row.cells.every((cell) => this.#isWords(cell))))
-      this.#headers = [];
-    else if (isLikeHeader) this.#isInterrupted = false;
+  /** After a blank line or a line break in a cell, the table goes on with a row that is like its header. */
+  #resume(row: Row): void {
+    const header = this.#headers[0];
+    if (row.role === 'underlined') this.#headers = [];
+    else if (header) this.#isInterrupted = !(this.#layout.isAligned ? linesUp(row, header) : isAlike(row, header.row));
   }
 
-  /** Whether the line above is of the same table, and more than its title. */
+  /** Whether it may be just another row, and what stands above more than its title. */
   #follows(row: Row, above: Row): boolean {
+    // A word on a line of its own is common enough in any text.
+    if (row.cells.length === 1 && !row.isWhole) return !this.#text.startsWith('```', above.start);
     if (!isAlike(row, above) || this.#text[above.cells.at(-1)!.end - 1] === ':') return false;
-    if (row.cells.length === 1) return /^\w+$/.test(this.#textOf(above.cells[0]!));
     return above.filled === row.filled || (above.filled > 1 && 2 * above.filled > row.filled);
   }
 
-  #asHeader(row: Row, below: Row | undefined): Header | undefined {
-    const { cells, start } = row;
-    // With a colon, a name is the key of what stands beside it.
-    const columns = cells.flatMap((cell, index) =>
-      this.#names(cell) && !this.#textOf(cell).includes(':') ? index : [],
-    );
-    if (columns.length === 0 || this.#isForeign(row)) return undefined;
-    if (row.mayBeProse && below?.cells.length !== cells.length) return undefined;
-    const [starts, ends] = (['start', 'end'] as const).map((edge) => columns.map((at) => cells[at]![edge] - start));
-    return { row, columns, starts: starts!, ends: ends! };
+  #namedIn(row: Row): number[] {
+    const { at } = this.#names;
+    if (!(at[countBelow(at, row.start)]! < row.end)) return [];
+    const named = row.cells.flatMap((cell, index) => (this.#isName(cell) ? index : []));
+    return named.length > 0 && this.#layout.foreign?.test(this.#textOf(row)) ? [] : named;
   }
 
   /** In a row with too many cells or too few, that is each one which could be. */
@@ -117,23 +145,24 @@ export class TextTables {
       if (countBelow(starts, end - row.start) > countBelow(ends, start - row.start + 1)) return true;
       if (missing !== 0) return false;
     }
-    const [least, most] = [index + Math.min(missing, 0), index + (row.mayLackStart ? Math.max(missing, 0) : 0)];
+    const least = index + Math.min(missing, 0);
+    const most = row.mayLackStart ? index + Math.max(missing, 0) : index;
     return countBelow(columns, most + 1) > countBelow(columns, least);
   }
 
-  /** Of a row that is a field's name and one more cell. */
-  #pairedValue(row: Row): Place | undefined {
-    if (row.cells.length > 4 || row.filled !== 2 || row.mayBeProse) return undefined;
-    const [name, value] = row.cells.filter((cell) => !isEmpty(cell));
-    return name!.end <= value!.start && this.#names(name!) && !this.#isForeign(row) ? value : undefined;
+  /** The cell under "Value", or else the row's only other cell, if that comes after the name. */
+  #valueBeside({ cells, filled, mayBeProse }: Row, name: number): Place | undefined {
+    if (this.#valueColumn !== -1 && this.#valueColumn !== name) return cells[this.#valueColumn];
+    if (filled !== 2 || mayBeProse) return undefined;
+    return cells.find((cell) => !isEmpty(cell) && cell.start >= cells[name]!.end);
   }
 
-  #isForeign(row: Row): boolean {
-    return this.#layout.foreign?.test(this.#textOf(row)) ?? false;
+  #isName(cell: Place): boolean {
+    return cell.end - cell.start <= LONGEST_HEADING && this.#names.has(this.#headingOf(cell));
   }
 
-  #names(cell: Place): boolean {
-    return cell.end - cell.start <= LONGEST_HEADING && this.#isField(this.#headingOf(cell));
+  #isValueHeading(cell: Place): boolean {
+    return cell.end - cell.start <= 2 * 'value'.length && /^value$/i.test(this.#headingOf(cell));
   }
 
   #isWords(cell: Place): boolean {
@@ -151,4 +180,11 @@ export class TextTables {
 
 function isAlike(row: Row, other: Row): boolean {
   return row.cells.length === other.cells.length && row.mayBeProse === other.mayBeProse;
+}
+
+/** Whether each of its cells starts or ends where a heading does. */
+function linesUp(row: Row, header: Header): boolean {
+  const edgesOf = ({ start, end }: Place, line: Row): number[] => [start - line.start, end - line.start];
+  const edges = (header.edges ??= new Set(header.row.cells.flatMap((cell) => edgesOf(cell, header.row))));
+  return row.cells.length > 1 && row.cells.every((cell) => edgesOf(cell, row).some((edge) => edges.has(edge)));
 }

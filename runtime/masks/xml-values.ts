@@ -3,7 +3,7 @@ import type { Place } from './field-values.ts';
 
 const ATTRIBUTE = /(?<=\s)(?<name>[^\s=]+)\s*=\s*(?:"(?<double>[^"]*)"|'(?<single>[^']*)')/g;
 /** What follows a start tag, and does not follow a placeholder such as the one in `usage: get <ssn> <id>`. */
-const CONTENT = /[\p{L}\p{N}<]|\s{0,64}\n[ \t]{1,256}</uy;
+const CONTENT = /[\p{L}\p{N}+$]|\(\d|<(?!\/)|\s{0,64}\n[ \t]{1,256}[<\d]/uy;
 const INNERMOST =
   /(?:\s{0,256}<[^/!<>][^<>]*>){0,4}\s{0,256}(<!\[CDATA\[(?:(?!<!\[CDATA\[)[^])*?\]\]>|[^<]*)(?=\s{0,256}<\/|$)/dy;
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { MaskFailed } from '#runtime/masks/failed';
 import { maskText } from '#runtime/masks/masker';
@@ -22,11 +23,12 @@ describe('a mask of fields', () => {
       '\ufeff"SSN";"Date of birth";"n"\r\n"«1»";«May 1»;3\r\n',
       'ssn\tname\n«1»\tAnn\n«2»\tBob\n',
       'Here they are, boss:\n```csv\nname, ssn\nAnn, «1»\n```\n\nWell, done.',
+      'u.name,u.ssn\nAnn,«1»',
       'Staff,,\nname,ssn,city\nAnn,«1»,Oslo',
       'path,url,ssn\nC:\\new,/a%2Cb,«1»\n',
       'ssn\n«078»\n«05»\n\n2 rows',
       'name,ssn\n\nAnn,«x»\n\nBob,«2»\n',
-      'name,ssn\nAnn,«1»\n\ncity,zip\nOslo,0150\n\nssn,a,b\n«2»,3,4',
+      'name,ssn\nAnn,«1»\n\nBob,«unknown»\nCy,«3»\n\nssn,a,b\n«2»,3,4',
     );
   });
 
@@ -44,8 +46,11 @@ describe('a mask of fields', () => {
       ' id |     ssn     | name\n----+-------------+-----\n  1 | «078-05-1120» | Ann\n(1 row)\n',
       '+-----+\n| ssn |\n+-----+\n| «078» |\n+-----+\n| «05»  |\n+-----+',
       '┌───┬─────┐\n│ a │ \x1b[31mssn\x1b[39m │\n├───┼─────┤\n│ 1 │ «078» │\n└───┴─────┘',
-      'NAME      SSN      AGE\nAnn Lee   «078 05»   3\nBob                4\n李雷      «1»        5\n\nNext      one',
+      'NAME      SSN      AGE\nAnn Lee   «078 05»   3\nBob                4\n李雷      «1»        5\n\nCy        «2»\n\nThe next  thing   is here',
       '  name     ssn\n0  Ann  «078-05»\n1  Bob       «1»',
+      '||id||ssn||name||\n|1|«078»|Ann|',
+      '│ a ┆ date\\_of\\_birth │\n│ 1 ┆ «2» │',
+      '│\x1b[1m \x1b[0m\x1b[1mssn\x1b[0m\x1b[1m \x1b[0m│ n │\n│ «078» │ a │',
       ' ssn \n-----\n «078»\n',
     );
   });
@@ -69,11 +74,39 @@ describe('a mask of fields', () => {
       '{"columns":["kind","ssn"],"rows":[["ssn","«1»"],["b","«2»"]]}',
       'Got [["ssn","name"],["«1»","Ann"],[«"07»',
     );
+    hides('["n","ssn"]\n["Ann","«078»"]\n');
+    assert.match(masked('["n","ssn"]\n["Ann",78]'), /\n\["Ann","\[masked:field:\w+\]"\]$/);
     assert.match(masked('[["a","ssn"],[1,{"b":["zq"]}]]'), /^\[\["a","ssn"\],\[1,"\[masked:field:\w+\]"\]\]$/);
+  });
+
+  test('hides a column in lists as Python prints them', () => {
+    hides(
+      "{'columns': ['name', 'ssn'], 'rows': [['Ann', '«078, 05»'], ['Bob', None]]}",
+      "[('ssn', 'name'),\n («Decimal('1')», 'A (b'),\n («date(1, 2)», 'C')]",
+      "Row 1: ['name', 'ssn']\nRow 2: ['Ann', '«078»']",
+      "{'csv': 'name,ssn\\nAnn,«078»\\n'}",
+    );
+  });
+
+  test('hides all but plain words below a name that may or may not be a heading', () => {
+    hides(
+      'Generated,2024-01-01\nname,ssn\nAnn,«078-05»\nBob,unknown',
+      '| Staff | Unnamed: 1 |\n|---|---|\n| name | ssn |\n| Ann | «078» |',
+      '<tr><th></th><th>A</th></tr><tr><th>1</th><td>ssn</td></tr><tr><th>2</th><td>«078»</td></tr>',
+      '<tr><th colspan=2>Staff</th></tr><tr><th>name</th><th>ssn</th></tr><tr><td>Ann</td><td>«x»</td></tr>',
+      '[["Report","Q1"],[],["name","ssn"],["Ann","«078»"]] [["a","ssn",2024],["b","«1»",2]] [["a","ssn",null],["b","«x»",1]]',
+      'Sign in\nSSN\nForgot it?\n«078-05»',
+    );
   });
 
   test('hides the value beside a name', () => {
     hides(
+      '-[ RECORD 1 ]--\nssn  | «x»\nname | Ann\n',
+      'ssn,«078»\nname,Ann',
+      '<tr><th>SSN</th><td>«x»</td></tr><tr><th>City</th><td>Oslo</td></tr><dt>SSN:</dt> <dd>«y»</dd>',
+      '| Field | Value | Note |\n|---|---|---|\n| SSN | «078» | ok |',
+      '- key: ssn # US\n  type: text\n  value: «078»',
+      "[{'name': 'ssn', 'type': 'text', 'value': '«078»'}]",
       '| Field | Value |\n|---|---|\n| SSN | «078» |\n| City | Oslo |',
       'key,value\nssn,«x»\ncity,Oslo',
       '<tr><td>Name:</td><td>Ann</td></tr><tr><td>SSN:</td><td>«1»</td></tr>',
@@ -91,11 +124,13 @@ describe('a mask of fields', () => {
       'We keep the name, ssn, and city.\nAsk Ann, or Bob.',
       'id,kind,count\n1,ssn,5\n2,passport,7',
       'id\nssn\ncity',
+      "type Kind =\n  | 'ssn'\n  | 'ipv4';",
       'const {\n  ssn,\n  name,\n} = row;',
       '| Column | Type | Null |\n|---|---|---|\n| ssn | text | no |\n| city | text | yes |',
       '{"required":["ssn","name"],"examples":[[1,2]]}',
       '{"columns":["ssn","tags"],"rows":[{"tags":["a","b"]}]}',
       '{"rows":[["id","kind"],["1","ssn"],["2","passport"]]}',
+      '[{"channel":"ssn","value":5000},{"name":"SSN","valueFrom":{}}]',
       '<input name="ssn"> is required<br>',
     );
   });
@@ -118,6 +153,7 @@ describe('a mask of fields', () => {
       (rows) => rows.map((row) => row.map((cell) => inLine(cell).padEnd(30)).join('')).join('\n'),
       (rows) => `<table>${rows.map((row) => `<tr>${row.map(html).join('')}</tr>`).join('\n')}</table>`,
       (rows) => JSON.stringify(rows, null, 1),
+      (rows) => inspect(rows, { breakLength: 40 }),
       ([columns, ...rows]) => JSON.stringify({ rows, columns }),
     );
     const noise = fc.string({ unit: fc.constantFrom(...` ,;\t\n|"'<-1é`.split('')), maxLength: 5 });

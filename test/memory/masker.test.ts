@@ -59,6 +59,7 @@ describe('masks', () => {
       ],
       ['{"\\u0073sn": "1", "ssn": null, "ssn_kind": "x"}', '{"\\u0073sn": "<field>", "ssn": null, "ssn_kind": "x"}'],
       ['Found:\n```json\n{"ssn": 1}\n```', 'Found:\n```json\n{"ssn": "<field>"}\n```'],
+      ['{"u.ssn": 1, "u_ssn": 2}', '{"u.ssn": "<field>", "u_ssn": 2}'],
       ['{"ssn":1}\r\n{"ssn":2}\r\n', '{"ssn":"<field>"}\r\n{"ssn":"<field>"}\r\n'],
       ['\ufeff{"mean": NaN, "ssn": "1"}', '\ufeff{"mean": NaN, "ssn": "<field>"}'],
       ['{"a": "b", "ssn": "123-45', '{"a": "b", "ssn": "<field>'],
@@ -111,10 +112,38 @@ describe('masks', () => {
       ['{ ssn: \x1b[33m78\x1b[39m, b: 2 }', '{ ssn: \x1b[33m<field>, b: 2 }'],
       ['{a: 1, ssn: 078\n    05, b: 2}', '{a: 1, ssn: <field>, b: 2}'],
       [
-        '`ssn`: 078\n<b>SSN:</b> 05\nAnn, __SSN__: 1, x',
-        '`ssn`: <field>\n<b>SSN:</b> <field>\nAnn, __SSN__: <field>, x',
+        '`ssn`: 078\n<b>SSN:</b> 05\nAnn, __SSN__: 1, x: 2',
+        '`ssn`: <field>\n<b>SSN:</b> <field>\nAnn, __SSN__: <field>, x: 2',
       ],
       ['ok \x1b[3mssn\x1b[0m=\x1b[1;2m078 b', 'ok \x1b[3mssn\x1b[0m=\x1b[1;2m<field> b'],
+    ]);
+  });
+
+  test('a value with commas, spaces or line breaks of its own is masked whole', () => {
+    table([
+      ['A, SSN: 120,500, Date of birth: May 5, 1990, at: 1', 'A, SSN: <field>, Date of birth: <field>, at: 1'],
+      ['U(a=1, ssn=(555) 123 x) ssn=+1 (555) 12-3 b=2', 'U(a=1, ssn=<field>) ssn=<field> b=2'],
+      ["{'ssn': 'one '\n        'two',\n 'b': 1}", "{'ssn': '<field>',\n 'b': 1}"],
+      ["{b'ssn': b'a), b: c'} { ssn: `a, b: c` }", "{b'ssn': <field>} { ssn: <field> }"],
+      ['{:ssn=>"078"} {Name:Ann SSN:078 B:1}', '{:ssn=>"<field>"} {Name:Ann SSN:<field> B:1}'],
+      ['1,"{""ssn"": ""0, \\""7"", ""b"": {""ssn"":5}}"', '1,"{""ssn"": ""<field>"", ""b"": {""ssn"":<field>}}"'],
+      ['<a><ssn>+1 555', '<a><ssn><field>'],
+    ]);
+  });
+
+  test("what follows a field's value is kept", () => {
+    table([
+      [
+        '           id: 1\ndate_of_birth: x\n         name: Ann',
+        '           id: 1\ndate_of_birth: <field>\n         name: Ann',
+      ],
+      ['By ssn: 555 (ext. 4\n\nThe rest', 'By ssn: <field>\n\nThe rest'],
+      [
+        'Got {"a":"by ssn: 5 (b","c":"ssn: "}\nssn: 1\nmore',
+        'Got {"a":"by ssn: <field>","c":"ssn: "}\nssn: <field>\nmore',
+      ],
+      ['<code>get &lt;ssn&gt;</code> and more'],
+      ['p = input("SSN: ")'],
     ]);
   });
 
