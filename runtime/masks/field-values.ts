@@ -9,7 +9,7 @@ export interface Place {
 const CLOSED = String.raw`(?:"[^"\\]*(?:\\[^][^"\\]*)*"|'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*')(?![^\s,;:)}\]])`;
 const QUOTED = String.raw`${CLOSED}|"(?:[^"\\\n]+|\\.)*"?|'(?:[^'\\\n]+|\\.|'')*'?`;
 /** A long string is printed in parts, each on a line of its own. Python may put a letter before each. */
-const STRING_PART = String.raw`[bru]?(?:${QUOTED})|\x60(?:[^\x60\\\n]|\\.)*\x60`;
+const STRING_PART = String.raw`${QUOTED}|(?:[bru]${CLOSED}|\x60(?:[^\x60\\\n]|\\.)+\x60)(?![^\s,;)}\]])`;
 const QUOTED_VALUE = new RegExp(STRING_PART, 'y');
 const FURTHER_PART = new RegExp(String.raw`(?: \+)?\r?\n[ \t]+(?=b?["'\x60])(?=(${STRING_PART}))\1(?![ \t]*[:=])`, 'y');
 /** JSON's, inside a cell of CSV. */

@@ -127,6 +127,7 @@ describe('masks', () => {
       ["{b'ssn': b'a), b: c'} { ssn: `a, b: c` }", "{b'ssn': <field>} { ssn: <field> }"],
       ['{:ssn=>"078"} {Name:Ann SSN:078 B:1}', '{:ssn=>"<field>"} {Name:Ann SSN:<field> B:1}'],
       ['1,"{""ssn"": ""0, \\""7"", ""b"": {""ssn"":5}}"', '1,"{""ssn"": ""<field>"", ""b"": {""ssn"":<field>}}"'],
+      ['A, SSN: ```078```', 'A, SSN: <field>'],
       ['<a><ssn>+1 555', '<a><ssn><field>'],
     ]);
   });
