@@ -24,14 +24,23 @@ const REST_OF_LINE = /.*/y;
 const STOPS = String.raw`\r\n,()[\]{}`;
 const REST_OF_ITEM = /[^,()[\]{}\n]*/y;
 /** A comma that no key follows may be the value's own, as in `May 1, 1990`. */
-const OWN_COMMA = String.raw`,(?=[ \t]*[^\s)\]}])(?![^,\r\n]{0,64}?(?:=|(?<!\d):|:(?!\d)))`;
+const OWN_COMMA = String.raw`,(?=\d|[ \t]+[^\s)\]}])(?![^,\r\n]{0,64}?(?:=|(?<!\d):|:(?!\d)))`;
 /** It goes on over indented lines that have no key. */
 const REST_OF_MEMBER = new RegExp(
   String.raw`[^${STOPS}]*(?:${OWN_COMMA}[^${STOPS}]*|[\r\n]+[ \t][^${STOPS}:]*(?::(?!\s)[^${STOPS}:]*)*(?![^${STOPS}])){0,65535}`,
   'y',
 );
+const REST_OF_QUERY = /[^\s,;&()[\]{}"'<>]*/y;
 /** It goes on over groups of digits. */
-const REST_OF_PARAMETER = /[^\s,;&()[\]{}"'<>]*(?:(?<=[\d)]) (?:\d[\d.-]*(?![^\s,;&)\]}"'<])|(?=\(\d))){0,8}/y;
+const REST_OF_PARAMETER = new RegExp(
+  String.raw`${REST_OF_QUERY.source}(?:(?<=[\d)]) (?:\d[\d.-]*(?![^\s,;&)\]}"'<])|(?=\(\d))){0,8}`,
+  'y',
+);
+/** It goes on over words, up to the next key. */
+const REST_OF_ARGUMENT = new RegExp(
+  String.raw`[^\s${STOPS}]*(?:(?: +(?![\w.-]{1,64}=|\s)|${OWN_COMMA})[^\s${STOPS}]*){0,64}`,
+  'y',
+);
 /** One that ends a member of JSON or of a printed object. */
 const LITERAL = /(?:-?\d[\d.e+-]*|null|none|true|false|nan)[ \t]*[,}\]]+[ \t]*(?:["'{]|$)/imy;
 const ENDS_MEMBER = /[ \t]*[,;)}\]]/y;
@@ -39,7 +48,9 @@ const ENDS_MEMBER = /[ \t]*[,;)}\]]/y;
 const OPENS_BLOCK = /(?:[&!]\S*(?!\S)[ \t]*){0,2}(?:[|>][\d+-]{0,2}[ \t]*)?(?:#.*)?$/my;
 const BARE_OPENER = /^(?:[|>][\d+-]{0,2})?\s*$/;
 const NEXT_LINE = /\s*\n([ \t]*)(-(?!\S)|#)?.*/y;
-const NEXT_KEY = /\s*\n( +\w[^\n:=]*[:=] )/y;
+const LINE_WITH_KEY = /(?:\s*\n)?( *\w[^\n:=]*[:=] ).*/y;
+/** How far brackets are followed beyond a blank line, in brackets and strings. */
+const MOST_AFTER_BLANK = 64;
 
 export function memberValue(text: string, start: number): Place {
   return { start, end: endOfInline(text, start, REST_OF_MEMBER) };
@@ -47,6 +58,14 @@ export function memberValue(text: string, start: number): Place {
 
 export function parameterValue(text: string, start: number): Place {
   return { start, end: endOfInline(text, start, REST_OF_PARAMETER) };
+}
+
+export function queryValue(text: string, start: number): Place {
+  return { start, end: endOfInline(text, start, REST_OF_QUERY) };
+}
+
+export function argumentValue(text: string, start: number): Place {
+  return { start, end: endOfInline(text, start, REST_OF_ARGUMENT) };
 }
 
 export function doublyQuotedValue(text: string, start: number): Place {
@@ -73,15 +92,22 @@ export function lineValue(text: string, start: number, indent: number): Place {
   const block = blockBelow(text, start, indent);
   if (block) return block;
   const end = endOf(REST_OF_LINE, text, enclosed ?? start);
-  return { start, end: isAboveAlignedKey(text, start, end) ? end : endOfIndented(text, end, indent, false) };
+  return { start, end: isAmongAlignedKeys(text, start, end) ? end : endOfIndented(text, end, indent, false) };
 }
 
-/** Some databases' clients align a record's keys to the right, so that a shorter one only seems to be indented. */
-function isAboveAlignedKey(text: string, start: number, end: number): boolean {
-  NEXT_KEY.lastIndex = end;
-  const next = NEXT_KEY.exec(text)?.[1];
-  if (next === undefined || next.length > start) return false;
-  return (text[start - next.length - 1] ?? '\n') === '\n' && text.endsWith(next.slice(-2), start);
+/**
+ * Some databases' clients align a record's keys to the right, so that a shorter one only seems to be indented. Two can
+ * line up by chance, so it takes a third, above or below.
+ */
+function isAmongAlignedKeys(text: string, start: number, end: number): boolean {
+  const widthAt = (index: number): number | undefined => {
+    LINE_WITH_KEY.lastIndex = index;
+    return LINE_WITH_KEY.exec(text)?.[1]!.length;
+  };
+  const width = text[end] === '\n' || text[end] === '\r' ? widthAt(end) : undefined;
+  if (width === undefined || width > start || (text[start - width - 1] ?? '\n') !== '\n') return false;
+  if (widthAt(LINE_WITH_KEY.lastIndex) === width) return true;
+  return start > width && widthAt(text.lastIndexOf('\n', start - width - 2) + 1) === width;
 }
 
 export function unquoted(text: string, { start, end }: Place): Place {
@@ -132,16 +158,18 @@ function endOfEnclosed(text: string, start: number): number | undefined {
   return isQuote(text[start]) ? endOf(QUOTED_VALUE, text, start) : undefined;
 }
 
-/** Brackets that never close take the rest of the paragraph. */
+/** Brackets that do not close take the rest of their paragraph. */
 function endOfBrackets(text: string, start: number): number {
   const opener = text[start]!;
+  let blank: number | undefined;
   BRACKET_OR_QUOTED.lastIndex = start;
-  for (let depth = 0, match; (match = BRACKET_OR_QUOTED.exec(text));) {
-    if (match[0].startsWith('\n')) return match.index;
+  for (let depth = 0, after = 0, match; after < MOST_AFTER_BLANK && (match = BRACKET_OR_QUOTED.exec(text));) {
     if (match[0] === opener) depth++;
     else if (match[0] === CLOSERS[opener] && --depth === 0) return BRACKET_OR_QUOTED.lastIndex;
+    else if (match[0].startsWith('\n')) blank ??= match.index;
+    if (blank !== undefined) after++;
   }
-  return text.length;
+  return blank ?? text.length;
 }
 
 function isQuote(character: string | undefined): boolean {

@@ -1,15 +1,14 @@
 /** The fields that a mask names. Case does not count, nor do `_`, `-` and spaces: `dateOfBirth` is `date_of_birth`. */
 import { LRUCache } from 'lru-cache';
 import { endOf, unquoted, type Place } from './field-values.ts';
-import { EMPHASIS, keyForms, STANDS_OUT, type Form } from './key-forms.ts';
+import { EMPHASIS, keyForms, QUALIFIER, STANDS_OUT, type Form } from './key-forms.ts';
 import type { Finding } from './marks.ts';
 import { TextTables } from './text-tables.ts';
 import { BARS, LAYOUTS, type Layout } from './table-layouts.ts';
+import type { Row } from './table-rows.ts';
 import { elementValues, tagsNamed } from './xml-values.ts';
 
 const NOTHING = /^(?:null|NULL|None)?$/;
-/** The table or object that a name belongs to, as in `user.ssn`. */
-const QUALIFIER = String.raw`(?:[\w.]{1,128}\.)?`;
 /** Between a heading and the edge of its cell. */
 const PADDING = String.raw`(?:[ "'\ufeff]|${STANDS_OUT}){0,128}`;
 
@@ -74,11 +73,11 @@ export class Fields {
   findInTables(text: string, found: Finding[]): void {
     const at = Array.from(text.matchAll(this.#nameInCell), ({ index }) => index);
     if (at.length === 0) return;
+    const take = (cell: Place, row: Row, header: Row): void =>
+      addValue(text, cell, found, header.start, row.isWhole ? row.start : undefined);
     for (const [layout, heading] of this.#headings) {
       if (at.some((index) => endOf(heading, text, index) > index))
-        new TextTables(text, layout, { has: this.has, at }, (cell, row) =>
-          addValue(text, cell, found, row.isWhole ? row.start : undefined),
-        ).read();
+        new TextTables(text, layout, { has: this.has, at }, take).read();
     }
   }
 
@@ -94,9 +93,15 @@ export class Fields {
   }
 }
 
-function addValue(text: string, { start, end }: Place, found: Finding[], rowStart?: number): void {
+function addValue(
+  text: string,
+  { start, end }: Place,
+  found: Finding[],
+  headerStart?: number,
+  rowStart?: number,
+): void {
   const value = text.slice(start, end).trimEnd();
-  if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field', rowStart });
+  if (!NOTHING.test(value)) found.push({ start, end: start + value.length, kind: 'field', headerStart, rowStart });
 }
 
 /** It has a delimiter on one side, and another or the edge of the line on the other. */

@@ -1,4 +1,5 @@
 /** Where a text has JSON in it. */
+import { countBelow } from '../../base/count-below.ts';
 import { Edits } from './edits.ts';
 import { inOrder } from './finders.ts';
 import type { Finding } from './marks.ts';
@@ -6,9 +7,12 @@ import type { Finding } from './marks.ts';
 /** It is whole if it is an array or an object that was read to its end. */
 export type Piece = [start: number, end: number, isWhole: boolean];
 
+const BARE = String.raw`(?:-?\d[\d.eE+-]*|null|true|false|NaN)`;
 /** Logs are full of brackets, and to fail at one is slow. So JSON has to look the part. */
-const OPENS_JSON =
-  /^\s*(?:"|\[\s*(?:[[\]]|(?:-?\d[\d.eE+-]*|null|true|false|NaN)\s*[,\]]))|\{\s*"|\[\s*(?:\[\s*)?[{"]/g;
+const OPENS_JSON = new RegExp(
+  String.raw`^\s*(?:"|\[\s*(?:[[\]]|${BARE}\s*[,\]]))|\{\s*"|\[(?:\s*(?:\[\s*)?[{"]|(?:\[|(?<=\n\[))${BARE},)`,
+  'g',
+);
 
 export function nextJson(text: string, from: number): number | undefined {
   if (text.startsWith('\n{"', from)) return from + 1;
@@ -24,15 +28,18 @@ export function isAllJson(text: string, pieces: Piece[]): boolean {
 }
 
 /**
- * What `find` gives, but for what lies inside a piece, whose own values have been masked. Read as plain text, a key in
+ * What `find` gives, but for what lies inside a piece or has its header there, since pieces have been masked. Read as plain text, a key in
  * one of its strings can seem to have a value that runs on beyond it. Then the text is read again without such pieces.
  */
 export function findOutside(pieces: Piece[], text: string, find: (text: string) => Finding[]): Finding[] {
+  const starts = pieces.map(([start]) => start);
   let runsOn = false;
   const outside = (found: Finding[]): Finding[] => {
     let next = 0;
     return found.filter((finding) => {
-      const { start, end, kind, rowStart } = finding;
+      const { start, end, kind, headerStart, rowStart } = finding;
+      const around = headerStart === undefined ? undefined : pieces[countBelow(starts, headerStart) - 1];
+      if (around?.[2] && headerStart! < around[1]) return false;
       while (next < pieces.length && pieces[next]![1] <= start) next++;
       const piece = pieces[next];
       if (!piece || start <= piece[0]) return true;
@@ -47,8 +54,9 @@ export function findOutside(pieces: Piece[], text: string, find: (text: string) 
   };
   const found = outside(find(text));
   if (!runsOn) return found;
-  const fields = outside(find(blanked(text, pieces))).filter(({ kind }) => kind === 'field');
-  return [...found.filter(({ kind }) => kind !== 'field'), ...fields].sort(inOrder);
+  const isOfKey = ({ kind, headerStart }: Finding): boolean => kind === 'field' && headerStart === undefined;
+  const ofKeys = outside(find(blanked(text, pieces))).filter(isOfKey);
+  return [...found.filter((finding) => !isOfKey(finding)), ...ofKeys].sort(inOrder);
 }
 
 function blanked(text: string, pieces: Piece[]): string {

@@ -5,16 +5,19 @@
 import type { JsonScanner, Token } from '../../base/json-text.ts';
 import { MaskFailed } from './failed.ts';
 import { endOf } from './field-values.ts';
-import { WORDS } from './text-tables.ts';
+import { DATA, WORDS } from './text-tables.ts';
 
 /** Each level that is open takes memory. */
 const MAX_DEPTH = 2000;
 const HEADER_KEY = /col(?:umn)?s|column|head(?:er|ing)|fields|schema|^meta$|row_?type|keys|names|^description$/i;
+/** A list under one of these is the header, whatever it names. */
+const SURE_HEADER_KEY = /^(?:cols|columns|column_?names)$/i;
 /** Some services put each row in an object. */
 const ROW_KEY = /^(?:f|row|values|cells|data)$/i;
 const NAME_KEY = /name|key|field|label|title|column|attribute|property|^(?:id|k|type|system)$/i;
 const VALUE_KEY = /values?$|^value(?!From)|^(?:v|val|old|new|fromString|toString)$/i;
 const ONLY_WORDS = new RegExp(`"${WORDS}"`, 'uy');
+const IS_DATA = new RegExp(`"?${DATA}`, 'y');
 
 /** An array or an object that is being read. */
 interface Open {
@@ -26,9 +29,8 @@ interface Open {
   values: number[];
   /** The indexes of its items that name a field. For an object, any entry says that a member does. */
   names: number[];
-  /** How many of its items are texts that are not empty, and how many are numbers. */
-  texts: number;
-  numbers: number;
+  /** How many of its items are numbers, or texts that are not empty. */
+  plain: number;
   /** A member that `NAME_KEY` matches names a field. */
   isNamed: boolean;
   /** Where the cells of the rows inside it start in `#cells`. */
@@ -37,9 +39,10 @@ interface Open {
   columns?: Set<number>;
   /** Of a row in it that may be a header, or one like any other. Only what is more than words is hidden below it. */
   doubtfulColumns?: Set<number>;
+  hasHeader?: boolean;
   /** Of any of its rows so far. */
-  mostTexts: number;
-  /** Where the word beside a name starts, in its last row. That is a heading if another row follows. */
+  mostFilled: number;
+  /** Where the word beside a name starts, in its last row. The next row may show that it is a heading. */
   headingOrValue?: number;
 }
 
@@ -82,10 +85,10 @@ export class JsonTables {
     this.#key = '';
     if (token === '[' || token === '{') {
       if (this.#scanner.depth > MAX_DEPTH) throw new MaskFailed(`it has JSON over ${MAX_DEPTH} levels deep`);
-      const counts = { texts: 0, numbers: 0, mostTexts: 0, firstCell: this.#cells.length };
+      const counts = { plain: 0, mostFilled: 0, firstCell: this.#cells.length };
       this.#open = { isArray: token === '[', parent, key, values: [], names: [], isNamed: false, ...counts };
     } else if (parent && token === 'number') {
-      parent.numbers++;
+      parent.plain++;
     }
   }
 
@@ -94,7 +97,7 @@ export class JsonTables {
     const isName = this.#isField(text);
     if (isName) parent.names.push(parent.values.length);
     if (parent.isArray || !isName) this.#addValue(parent);
-    if (text !== '') parent.texts++;
+    if (text !== '') parent.plain++;
     if (isName && NAME_KEY.test(this.#key)) parent.isNamed = true;
   }
 
@@ -109,6 +112,7 @@ export class JsonTables {
     const list = parent?.isArray ? parent : ROW_KEY.test(open.key) ? parent?.parent : undefined;
     if (list?.isArray) this.#closeRow(open, list);
     if (open.headingOrValue !== undefined) this.#found.push(open.headingOrValue);
+    if (parent && open.values.length > 0 && SURE_HEADER_KEY.test(open.key)) parent.hasHeader = true;
     if (!parent || open.names.length === 0 || !HEADER_KEY.test(open.key)) return;
     parent.columns = withAll(parent.columns, open.names);
     // Any lists in it describe columns.
@@ -129,30 +133,37 @@ export class JsonTables {
   }
 
   #closeRow(row: Open, list: Open): void {
-    const { values, names, texts, numbers } = row;
+    const { values, names, plain } = row;
     // Lists that stand among plain values are cells, and a list of nothing but lists is no row.
-    if (texts + numbers > 0) this.#cells.length = row.firstCell;
+    if (plain > 0) this.#cells.length = row.firstCell;
     else if (this.#cells.length > row.firstCell) return;
     values.forEach((start, index) => {
       this.#cells.push(index, start);
-      if (list.columns?.has(index) || (list.doubtfulColumns?.has(index) && !this.#isWords(start)))
+      if (list.columns?.has(index) || (list.doubtfulColumns?.has(index) && !this.#is(ONLY_WORDS, start)))
         this.#found.push(start);
     });
 
-    const filled = Math.max(texts, row.parent === list ? 0 : values.length);
-    const isHeader = numbers === 0 && filled > list.mostTexts && !list.parent?.columns;
-    list.mostTexts = Math.max(list.mostTexts, filled + numbers);
-    if (names.length === 0) return void (list.headingOrValue = undefined);
-    const paired = names[0] === 0 && values.length === 2 ? values[1] : undefined;
-    list.headingOrValue = isHeader && paired !== undefined && this.#isWords(paired) ? paired : undefined;
-    if (isHeader && paired === list.headingOrValue) list.columns = withAll(list.columns, names);
-    else if (!list.parent?.columns) list.doubtfulColumns = withAll(list.doubtfulColumns, names);
-    if (paired !== undefined && paired !== list.headingOrValue) this.#found.push(paired);
+    // Two columns may be keys and their values. Keys are words, so anything else below the name tells.
+    if (list.headingOrValue !== undefined && this.#is(ONLY_WORDS, values[0])) this.#found.push(list.headingOrValue);
+    list.headingOrValue = undefined;
+    const filled = Math.max(plain, row.parent === list ? 0 : values.length);
+    const isAtTop = filled > list.mostFilled;
+    list.mostFilled = Math.max(list.mostFilled, filled);
+    if (names.length === 0) return;
+
+    const mayBeHeader = !list.parent?.columns && !list.parent?.hasHeader;
+    const isHeader = mayBeHeader && isAtTop && !values.some((start) => this.#is(IS_DATA, start));
+    if (isHeader) list.columns = withAll(list.columns, names);
+    else if (mayBeHeader) list.doubtfulColumns = withAll(list.doubtfulColumns, names);
+    if (names[0] === 0 && values.length === 2) {
+      if (isHeader) list.headingOrValue = values[1];
+      else this.#found.push(values[1]!);
+    }
     if (names[0] === 0) list.names.push(list.values.length - 1);
   }
 
-  #isWords(start: number): boolean {
-    return endOf(ONLY_WORDS, this.#scanner.text, start) > start;
+  #is(kind: RegExp, start: number | undefined): boolean {
+    return start !== undefined && endOf(kind, this.#scanner.text, start) > start;
   }
 }
 

@@ -14,7 +14,9 @@ export interface Finding {
   kind: Kind;
   /** The spelling that is hashed, if that is not the text's own, so that one value has one mark however it was written. */
   value?: string;
-  /** Of a cell, where the bracket of its row is. */
+  /** Of a cell, where the row with its name starts. */
+  headerStart?: number;
+  /** Of a cell in a list, where its bracket is. */
   rowStart?: number;
   /** It is a value of JSON and no string, so its mark needs quotes. */
   isBare?: boolean;

@@ -14,6 +14,10 @@ const DECORATION = /<[^<>]*>|\x1b\[[\d;]*m|&nbsp;|[*`"':\\]|^_+|_+$/g;
 /** What headings are made of, and the names of kinds, as in a column that says `phone` or `in person`. */
 export const WORDS = String.raw`[\p{L}\s_.,?'&/()-]*`;
 const ONLY_WORDS = new RegExp(`^${WORDS}$`, 'u');
+/** How a number, a date, an amount or a phone number starts. */
+export const DATA = String.raw`[-+($€£]?\d`;
+const NO_HEADING = new RegExp(`^${DATA}`);
+const TITLE = /^\s*#|:\s*$/;
 const MOST_HEADERS = 4;
 
 interface Header {
@@ -35,11 +39,14 @@ export interface Names {
   at: number[];
 }
 
+/** `header` is the row with the name. */
+type Take = (cell: Place, row: Row, header: Row) => void;
+
 export class TextTables {
   readonly #text: string;
   readonly #layout: Layout;
   readonly #names: Names;
-  readonly #take: (cell: Place, row: Row) => void;
+  readonly #take: Take;
   /** A row among a table's own may be a new header or not, so it counts beside the earlier ones. */
   #headers: Header[] = [];
   /** Lines that are no rows have come since the table's last row. */
@@ -47,7 +54,7 @@ export class TextTables {
   /** The index of the column that is headed "Value", or -1. */
   #valueColumn = -1;
 
-  constructor(text: string, layout: Layout, names: Names, take: (cell: Place, row: Row) => void) {
+  constructor(text: string, layout: Layout, names: Names, take: Take) {
     this.#text = text;
     this.#layout = layout;
     this.#names = names;
@@ -66,7 +73,7 @@ export class TextTables {
   }
 
   #read(row: Row, above: Row | undefined, below: Row | undefined): void {
-    if (this.#isBetweenRows(row)) return this.#interrupt(row);
+    if (this.#isBetweenRows(row)) return this.#interrupt(row, above);
     if (this.#isInterrupted) this.#resume(row);
     const isAtTop = !above || row.role === 'header' || !this.#follows(row, above);
     if (isAtTop) this.#valueColumn = row.cells.findIndex((cell) => this.#isValueHeading(cell));
@@ -75,10 +82,13 @@ export class TextTables {
 
     if (!this.#isInterrupted || row.mayLackStart) this.#takeColumns(row, isHeader);
     if (named.length === 0) return;
-    const value = this.#valueBeside(row, named[0]!);
-    const isHeading = value && isHeader && below && isAlike(row, below) && this.#isWords(value);
-    if (value && !isHeading) this.#take(value, row);
-    this.#addHeader(row, named, isHeader && (!value || isHeading === true), below);
+    const value = isAtTop && this.#valueColumn !== -1 ? undefined : this.#valueBeside(row, named[0]!);
+    const hasRows = isHeader && below !== undefined && isAlike(row, below);
+    // Two columns may be keys and their values. Keys are words, so anything else below the name tells.
+    const isHeading = hasRows && (row.role !== undefined || !this.#isWords(below.cells[named[0]!]!));
+    if (value && !(isHeading && !this.#isData(value))) this.#take(value, row, row);
+    const isSure = isHeader && (row.role === 'header' || !row.cells.some((cell) => this.#isData(cell)));
+    this.#addHeader(row, named, isSure, below);
   }
 
   #takeColumns(row: Row, isHeader: boolean): void {
@@ -86,7 +96,7 @@ export class TextTables {
       for (let index = 0; index < row.cells.length; index++) {
         const cell = row.cells[index]!;
         if (!this.#isBelow(header, row, index) || (isHeader && this.#isName(cell))) continue;
-        if (header.isSure || !this.#isWords(cell)) this.#take(cell, row);
+        if (header.isSure || !this.#isWords(cell)) this.#take(cell, row, header.row);
       }
     }
   }
@@ -107,12 +117,14 @@ export class TextTables {
     return cells.length < (this.#layout.isAligned || isWhole ? 1 : 2);
   }
 
-  #interrupt({ cells, filled }: Row): void {
+  #interrupt(row: Row, above: Row | undefined): void {
+    const { cells, filled } = row;
     this.#isInterrupted = true;
     const header = this.#headers[0]?.row;
-    if (!header || filled > 0) return;
-    const hasEnded = this.#layout.isAligned ? header.cells.length === 1 : cells.length === 0 || header.mayBeProse;
-    if (hasEnded) this.#headers = [];
+    if (!header) return;
+    const endsAtBlank = this.#layout.isAligned ? header.cells.length === 1 : cells.length === 0 || header.mayBeProse;
+    const isTitle = above?.filled === 0 && TITLE.test(this.#textOf(row));
+    if (filled === 0 ? endsAtBlank : isTitle) this.#headers = [];
   }
 
   /** After a blank line or a line break in a cell, the table goes on with a row that is like its header. */
@@ -163,6 +175,10 @@ export class TextTables {
 
   #isValueHeading(cell: Place): boolean {
     return cell.end - cell.start <= 2 * 'value'.length && /^value$/i.test(this.#headingOf(cell));
+  }
+
+  #isData(cell: Place): boolean {
+    return cell.end - cell.start > LONGEST_HEADING || NO_HEADING.test(this.#headingOf(cell));
   }
 
   #isWords(cell: Place): boolean {

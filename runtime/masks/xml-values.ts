@@ -6,6 +6,7 @@ const ATTRIBUTE = /(?<=\s)(?<name>[^\s=]+)\s*=\s*(?:"(?<double>[^"]*)"|'(?<singl
 const CONTENT = /[\p{L}\p{N}+$]|\(\d|<(?!\/)|\s{0,64}\n[ \t]{1,256}[<\d]/uy;
 const INNERMOST =
   /(?:\s{0,256}<[^/!<>][^<>]*>){0,4}\s{0,256}(<!\[CDATA\[(?:(?!<!\[CDATA\[)[^])*?\]\]>|[^<]*)(?=\s{0,256}<\/|$)/dy;
+const ENDS_CELL = /<\/?(?:d[dlt]|t[dhr])[\s>]|<\/table>/gi;
 
 /** The text of the element that has just opened, or of the first one in it. Undefined if no end tag follows that. */
 export function contentValue(text: string, start: number): Place | undefined {
@@ -14,10 +15,16 @@ export function contentValue(text: string, start: number): Place | undefined {
   return place && { start: place[0], end: place[1] };
 }
 
+/** All of a table's cell, or of a definition. */
+export function cellValue(text: string, start: number): Place {
+  ENDS_CELL.lastIndex = start;
+  return { start, end: ENDS_CELL.exec(text)?.index ?? text.length };
+}
+
 /** Matches the start, end and empty tags of the elements whose name matches `name`. */
 export function tagsNamed(name: string): RegExp {
   const attributes = String.raw`\s(?:[^<>"']|"[^<"]*"|'[^<']*')*?`;
-  return new RegExp(String.raw`<(/?)(?:[\w.-]{1,64}:)?${name}(${attributes})?(/?)>`, 'giu');
+  return new RegExp(String.raw`<(/?)(?:[\w.-]{1,64}[:.])?${name}(${attributes})?(/?)>`, 'giu');
 }
 
 /** Each element's attributes and all that is in it. One that is cut off takes the rest of the text. */

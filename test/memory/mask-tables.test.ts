@@ -24,6 +24,8 @@ describe('a mask of fields', () => {
       'ssn\tname\n«1»\tAnn\n«2»\tBob\n',
       'Here they are, boss:\n```csv\nname, ssn\nAnn, «1»\n```\n\nWell, done.',
       'u.name,u.ssn\nAnn,«1»',
+      'ssn,address1\n«078»,Main\n\nOrders:\nid,total\n1,20',
+      'id,ssn,value\n1,«x»,5',
       'Staff,,\nname,ssn,city\nAnn,«1»,Oslo',
       'path,url,ssn\nC:\\new,/a%2Cb,«1»\n',
       'ssn\n«078»\n«05»\n\n2 rows',
@@ -74,8 +76,8 @@ describe('a mask of fields', () => {
       '{"columns":["kind","ssn"],"rows":[["ssn","«1»"],["b","«2»"]]}',
       'Got [["ssn","name"],["«1»","Ann"],[«"07»',
     );
-    hides('["n","ssn"]\n["Ann","«078»"]\n');
-    assert.match(masked('["n","ssn"]\n["Ann",78]'), /\n\["Ann","\[masked:field:\w+\]"\]$/);
+    hides('["n","ssn"]\n["my ssn: «(5»","«078»"]\n["Ann","«05»"]\n');
+    assert.match(masked('["n","ssn"]\n[1,78]'), /\n\[1,"\[masked:field:\w+\]"\]$/);
     assert.match(masked('[["a","ssn"],[1,{"b":["zq"]}]]'), /^\[\["a","ssn"\],\[1,"\[masked:field:\w+\]"\]\]$/);
   });
 
@@ -99,10 +101,16 @@ describe('a mask of fields', () => {
     );
   });
 
+  test('hides both readings of two columns of words', () => {
+    hides('ssn,«x»\n«user»,ann', '[["ssn","«x»"],["«user»","ann"]]', '| SSN | Name |\n|--|--|\n| «x» | Ann |');
+  });
+
   test('hides the value beside a name', () => {
     hides(
       '-[ RECORD 1 ]--\nssn  | «x»\nname | Ann\n',
       'ssn,«078»\nname,Ann',
+      '<dt>SSN</dt><dd>«<i></i> US <b>078</b>»</dd><input name="u.ssn" required value="«1»">',
+      "{'ParameterKey': 'SSN', 'ParameterValue': '«x»'}\n- type: u.ssn\n  value: «1»",
       '<tr><th>SSN</th><td>«x»</td></tr><tr><th>City</th><td>Oslo</td></tr><dt>SSN:</dt> <dd>«y»</dd>',
       '| Field | Value | Note |\n|---|---|---|\n| SSN | «078» | ok |',
       '- key: ssn # US\n  type: text\n  value: «078»',
@@ -124,6 +132,9 @@ describe('a mask of fields', () => {
       'We keep the name, ssn, and city.\nAsk Ann, or Bob.',
       'id,kind,count\n1,ssn,5\n2,passport,7',
       'id\nssn\ncity',
+      '2024-01-01,SSN,5\n2024-01-02,Passport,9',
+      '{"columns":["who","kind"],"rows":[["Ann","ssn"],["Bob","id2"]]}',
+      'Got:\n{\n  "via": [\n    "ssn"\n  ]\n}\nDone: 2 rows',
       "type Kind =\n  | 'ssn'\n  | 'ipv4';",
       'const {\n  ssn,\n  name,\n} = row;',
       '| Column | Type | Null |\n|---|---|---|\n| ssn | text | no |\n| city | text | yes |',

@@ -128,6 +128,8 @@ describe('masks', () => {
       ['{:ssn=>"078"} {Name:Ann SSN:078 B:1}', '{:ssn=>"<field>"} {Name:Ann SSN:<field> B:1}'],
       ['1,"{""ssn"": ""0, \\""7"", ""b"": {""ssn"":5}}"', '1,"{""ssn"": ""<field>"", ""b"": {""ssn"":<field>}}"'],
       ['A, SSN: ```078```', 'A, SSN: <field>'],
+      ['ssn: x\n  a: 1\nssn = {\na: 1,\n\nb: 2\n}', 'ssn: <field>\nssn = <field>'],
+      ["u.ssn = 1\n{'u.ssn': 2} <u.ssn>3</u.ssn>", "u.ssn = <field>\n{'u.ssn': <field>} <u.ssn><field></u.ssn>"],
       ['<a><ssn>+1 555', '<a><ssn><field>'],
     ]);
   });
@@ -144,6 +146,7 @@ describe('masks', () => {
         'Got {"a":"by ssn: <field>","c":"ssn: "}\nssn: <field>\nmore',
       ],
       ['<code>get &lt;ssn&gt;</code> and more'],
+      ['(ssn=5 id=7) /u?ssn=5 200 a,ssn: no,Oslo', '(ssn=<field> id=7) /u?ssn=<field> 200 a,ssn: <field>,Oslo'],
       ['p = input("SSN: ")'],
     ]);
   });

@@ -197,7 +197,7 @@ spec:
                             - email
                             - card
                       fields:
-                        description: 'The keys whose whole values are masked, in JSON at any depth and in text such as `ssn: 1`, `ssn=1`, YAML or XML, also where that is source code or a schema. Case, `_`, `-` and spaces do not count, nor does the `user.` of `user.ssn`, but `user_ssn` is another name. Also masked are a column with such a heading, in CSV, Markdown, HTML, text aligned with two spaces or rows that are lists, and a value that follows such a name, as in `{"name": "ssn", "value": 1}`. Below a heading that could be an ordinary cell, plain words are left. Other layouts are not read, such as SQL dumps, lists of columns and a heading in another content block.'
+                        description: 'The keys whose whole values are masked, in JSON at any depth and in text such as `ssn: 1`, `ssn=1`, YAML or XML, also where that is source code or a schema. Case, `_`, `-` and spaces do not count, nor does the `user.` of `user.ssn`, but `user_ssn` is another name. Also masked are a column with such a heading, in CSV, Markdown, HTML, text aligned with two spaces or rows that are lists, and a value that follows such a name, as in `{"name": "ssn", "value": 1}`. Where a layout is in doubt more is masked, but plain words are left below a heading that could be an ordinary cell. Other layouts are not read, such as SQL dumps, lists of columns and a heading in another content block.'
                         maxItems: 256
                         type: array
                         nullable: true
