@@ -9,7 +9,7 @@ const LONGEST_READ = 1024;
 const SHORT = 48;
 /** Words, of which the first rules out base64. */
 const PROSE = /[a-zA-Z]*[ ,.][^\d@:=>"[\\%&\r\n]*/y;
-const ALL = 2 * CLUE.any - 1;
+export const ALL_CLUES = 2 * CLUE.any - 1;
 
 /** A digit has the bit of a card, which is 1 so that they add up. The bit of base64 is set for what rules it out. */
 const BY_CHARACTER = Uint8Array.from({ length: 128 }, (_, code) => {
@@ -26,7 +26,7 @@ const BY_CHARACTER = Uint8Array.from({ length: 128 }, (_, code) => {
 
 /** It is never wrong about a clue that it leaves out. */
 export function cluesIn(text: string, start = 0, end = text.length): number {
-  if (end - start > LONGEST_READ) return ALL;
+  if (end - start > LONGEST_READ) return ALL_CLUES;
   if (end - start > SHORT && isProse(text, start, end)) return CLUE.any;
   let seen = 0;
   let digits = 0;

@@ -2,6 +2,7 @@
 import { CLUE, cluesIn } from './clues.ts';
 import { findCards, findEmails } from './detectors.ts';
 import { findBehindEscapes } from './encodings.ts';
+import type { Fields } from './fields.ts';
 import type { Finding } from './marks.ts';
 
 export interface Finder {
@@ -25,6 +26,13 @@ export function finderOf(pattern: string): Finder {
     }
   }
   return { clue: CLUE.any, find };
+}
+
+export function findersOf(fields: Fields): Finder[] {
+  return [
+    { clue: CLUE.field, find: (text, found) => fields.find(text, found) },
+    { clue: CLUE.table, readsLines: true, find: (text, found) => fields.findInTables(text, found) },
+  ];
 }
 
 export function findWith(finders: Finder[], text: string, clues = cluesIn(text)): Finding[] {

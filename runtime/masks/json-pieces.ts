@@ -1,5 +1,6 @@
 /** Where a text has JSON in it. */
 import { countBelow } from '../../base/count-below.ts';
+import { ALL_CLUES, CLUE } from './clues.ts';
 import { Edits } from './edits.ts';
 import { inOrder } from './finders.ts';
 import type { Finding } from './marks.ts';
@@ -20,8 +21,13 @@ export function nextJson(text: string, from: number): number | undefined {
   return OPENS_JSON.exec(text)?.index;
 }
 
-/** As JSON lines are. */
-export function isAllJson(text: string, pieces: Piece[]): boolean {
+/** What may be left to find. In JSON lines that is only a pattern, which can span them, or a table whose rows they are. */
+export function cluesAround(text: string, pieces: Piece[]): number {
+  if (!isAllJson(text, pieces)) return ALL_CLUES;
+  return pieces.some(([start]) => text[start] === '[') ? CLUE.any | CLUE.table : CLUE.any;
+}
+
+function isAllJson(text: string, pieces: Piece[]): boolean {
   const isBlankUpTo = (start: number | undefined, index: number): boolean =>
     text.slice(pieces[index - 1]?.[1], start).trim() === '';
   return pieces.every(([start], index) => isBlankUpTo(start, index)) && isBlankUpTo(undefined, pieces.length);

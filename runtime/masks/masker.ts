@@ -9,8 +9,8 @@ import { editInBase64 } from './encodings.ts';
 import { endOf } from './field-values.ts';
 import { MaskFailed } from './failed.ts';
 import { fieldsNamed, type Fields } from './fields.ts';
-import { DETECTORS, finderOf, findInPlain, findWith, type Finder } from './finders.ts';
-import { findOutside, isAllJson, nextJson, type Piece } from './json-pieces.ts';
+import { DETECTORS, finderOf, findersOf, findInPlain, findWith, type Finder } from './finders.ts';
+import { cluesAround, findOutside, nextJson, type Piece } from './json-pieces.ts';
 import { JsonTables } from './json-tables.ts';
 import { markOf, type Finding, type Kind } from './marks.ts';
 import { depthAround, editToken, walked, type Walk } from './walk.ts';
@@ -42,8 +42,6 @@ export class Masker {
   readonly #fields?: Fields;
   readonly #detectors: Finder[];
   readonly #finders: Finder[];
-  /** Those that can find something with a bracket or a quote in it. */
-  readonly #spanning: Finder[];
   /** A text with none of these clues needs no further look. */
   readonly #wanted: number;
   /** Rows repeat their keys, and in the same order. */
@@ -55,14 +53,7 @@ export class Masker {
     const fields = (this.#fields = names.length > 0 ? fieldsNamed(names) : undefined);
     this.#key = key;
     this.#detectors = detect.map((kind) => DETECTORS[kind]);
-    this.#spanning = patterns.map(finderOf);
-    if (fields) {
-      this.#spanning.push(
-        { clue: CLUE.field, find: (text, found) => fields.find(text, found) },
-        { clue: CLUE.table, readsLines: true, find: (text, found) => fields.findInTables(text, found) },
-      );
-    }
-    this.#finders = [...this.#detectors, ...this.#spanning];
+    this.#finders = [...this.#detectors, ...patterns.map(finderOf), ...(fields ? findersOf(fields) : [])];
     this.#wanted = this.#finders.reduce((clues, { clue }) => clues | clue, CLUE.escapeOrJson | CLUE.base64);
   }
 
@@ -170,10 +161,8 @@ export class Masker {
 
   /** Reads the value at `from` again, for the fields that it names in values. */
   #tables(walk: Walk, from: number, since: number): void {
-    const {
-      edits,
-      scanner: { text },
-    } = walk;
+    const { edits } = walk;
+    const { text } = walk.scanner;
     const scanner = new JsonScanner(text, Infinity, LENIENT);
     const inTables = edits.next;
     let covered = 0;
@@ -235,12 +224,10 @@ export class Masker {
       from = Math.max(walk.scanner.start, walk.sureUpTo, start + 1);
     }
     const inPlain = edits.next;
-    const finders = isAllJson(text, pieces) ? this.#spanning : this.#finders;
-    this.#markAll(
-      text,
-      findOutside(pieces, text, (plain) => findInPlain(finders, plain)),
-      edits,
-    );
+    const clues = cluesAround(text, pieces);
+    const finders = this.#finders.filter(({ clue }) => clue & clues);
+    const found = findOutside(pieces, text, (plain) => findInPlain(finders, plain));
+    this.#markAll(text, found, edits);
     edits.merge(since, inPlain);
   }
 
