@@ -38,6 +38,7 @@ function isAllJson(text: string, pieces: Piece[]): boolean {
  * one of its strings can seem to have a value that runs on beyond it. Then the text is read again without such pieces.
  */
 export function findOutside(pieces: Piece[], text: string, find: (text: string) => Finding[]): Finding[] {
+  if (pieces.length === 0) return find(text);
   const starts = pieces.map(([start]) => start);
   let runsOn = false;
   const outside = (found: Finding[]): Finding[] => {
