@@ -93,10 +93,10 @@ async function added(
   const callers: Caller[] = ['plain', ...others];
   const times = callers.map((): number[] => []);
   for (let round = 0; round < rounds; round++) {
-    for (let turn = 0; turn < callers.length; turn++) {
-      // In a fixed order, the same caller would meet each collection of garbage.
-      const index = (round + turn) % callers.length;
-      const caller = callers[index]!;
+    // A request pays for the garbage of the one before, so no caller may follow another more often than the rest do.
+    const lot = (caller: Caller): string => hash('md5', `${round} ${caller}`);
+    for (const caller of callers.toSorted((a, b) => lot(a).localeCompare(lot(b)))) {
+      const index = callers.indexOf(caller);
       const startedAt = performance.now();
       await clients.get(caller)!.send(make(round, caller));
       if (round >= rounds / 3) times[index]!.push(performance.now() - startedAt);
