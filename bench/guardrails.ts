@@ -40,6 +40,8 @@ function lines(line: (n: number, who: string) => string): string {
 }
 
 const traceId = (n: number): string => hash('md5', String(n));
+const csvRow = (n: number, who: string): string =>
+  `${n},${who},078-05-${n},2026-03-14T09:26:53Z,${traceId(n)},"Pays late, by post"`;
 const OTHER_TEXTS = {
   prose: lines(
     (n, who) => `On day ${n}, ${who} said "we will see": the café was closed, and 50% of R&D [sic] had gone.`,
@@ -48,7 +50,7 @@ const OTHER_TEXTS = {
     (n, who) => `2026-03-14T09:26:53Z [INFO] ${who} "GET /items?q=a%20b&page=${n} HTTP/1.1" 200 trace=${traceId(n)}`,
   ),
   'JSON lines': lines((n, who) => JSON.stringify({ time: 1798913380003 + n, who, status: 200, trace: traceId(n) })),
-  'CSV with a column to mask': `id,who,ssn,since,trace\n${lines((n, who) => `${n},${who},078-05-${n},2026-03-14T09:26:53Z,"${traceId(n)}, late"`)}`,
+  'CSV, with a column of 10,000 values to mask': `id,who,ssn,since,trace,note\n${lines(csvRow)}`,
 };
 const named = (size: number): string => `${size} MB, with ${figure(size * 10_000)} values to mask`;
 const texts = new Map([

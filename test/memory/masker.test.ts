@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { hash } from 'node:crypto';
 import { describe, test } from 'node:test';
 import fc from 'fast-check';
 import YAML from 'yaml';
@@ -205,6 +206,16 @@ describe('masks', () => {
     assert.equal(marks('[{"ssn": [1, 2]}, {"ssn":[1,2]}, {"ssn": [12]}]'), 2);
     assert.equal(marks('ann@example.com bob@example.com'), 2);
     assert.notEqual(maskText('ann@example.com', MASK, 'j'.repeat(22)), masked('ann@example.com'));
+  });
+
+  test('a mark has the start of the SHA-256 of the key and the whole value', () => {
+    const value = fc.string({ unit: fc.constantFrom('a', 'b', 'a', 'b', 'é', 'š'), maxLength: 3 });
+    const property = fc.property(value, fc.nat(200), (end, length) => {
+      const ssn = 'x'.repeat(length) + end;
+      const { ssn: mark } = JSON.parse(masked(JSON.stringify({ ssn })));
+      assert.equal(mark, `[masked:field:${hash('sha256', KEY + ssn).slice(0, 12)}]`);
+    });
+    fc.assert(property, { seed: 17, numRuns: 1000 });
   });
 
   test('the words of the protocol stay, and all else in a response is masked', () => {
