@@ -2,8 +2,9 @@
 import { CLUE, cluesIn } from './clues.ts';
 import { findCards, findEmails } from './detectors.ts';
 import { findBehindEscapes } from './encodings.ts';
-import type { Fields } from './fields.ts';
+import { findByKeys, findInTables } from './fields.ts';
 import type { Finding } from './marks.ts';
+import type { Names } from './names.ts';
 
 export interface Finder {
   /** A text without this clue has nothing for it. */
@@ -28,10 +29,10 @@ export function finderOf(pattern: string): Finder {
   return { clue: CLUE.any, find };
 }
 
-export function findersOf(fields: Fields): Finder[] {
+export function findersOf(names: Names): Finder[] {
   return [
-    { clue: CLUE.field, find: (text, found) => fields.find(text, found) },
-    { clue: CLUE.table, readsLines: true, find: (text, found) => fields.findInTables(text, found) },
+    { clue: CLUE.field, find: (text, found) => findByKeys(text, names, found) },
+    { clue: CLUE.table, readsLines: true, find: (text, found) => findInTables(text, names, found) },
   ];
 }
 

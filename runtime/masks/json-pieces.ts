@@ -34,8 +34,9 @@ function isAllJson(text: string, pieces: Piece[]): boolean {
 }
 
 /**
- * What `find` gives, but for what lies inside a piece or has its header there, since pieces have been masked. Read as plain text, a key in
- * one of its strings can seem to have a value that runs on beyond it. Then the text is read again without such pieces.
+ * What `find` gives, but for what lies inside a piece or has its header there, since pieces have been masked. Read as
+ * plain text, a key in one of a piece's strings can seem to have a value that runs on beyond it. Then the text is read
+ * again without such pieces.
  */
 export function findOutside(pieces: Piece[], text: string, find: (text: string) => Finding[]): Finding[] {
   if (pieces.length === 0) return find(text);

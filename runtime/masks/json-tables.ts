@@ -39,6 +39,7 @@ interface Open {
   columns?: Set<number>;
   /** Of a row in it that may be a header, or one like any other. Only what is more than words is hidden below it. */
   doubtfulColumns?: Set<number>;
+  /** A member is the header of its rows, so none of them is. */
   hasHeader?: boolean;
   /** Of any of its rows so far. */
   mostFilled: number;

@@ -8,11 +8,12 @@ import { Edits } from './edits.ts';
 import { editInBase64 } from './encodings.ts';
 import { endOf } from './field-values.ts';
 import { MaskFailed } from './failed.ts';
-import { fieldsNamed, type Fields } from './fields.ts';
+import { namesOf } from './fields.ts';
 import { DETECTORS, finderOf, findersOf, findInPlain, findWith, type Finder } from './finders.ts';
 import { cluesAround, findOutside, nextJson, type Piece } from './json-pieces.ts';
 import { JsonTables } from './json-tables.ts';
 import { markOf, type Finding, type Kind } from './marks.ts';
+import type { Names } from './names.ts';
 import { depthAround, editToken, walked, type Walk } from './walk.ts';
 
 /** How often a text may be quoted or encoded inside another. Each level is one more pass. */
@@ -39,7 +40,7 @@ export class Masker {
   /** How many marks it has made. */
   marks = 0;
   readonly #key: string;
-  readonly #fields?: Fields;
+  readonly #fields?: Names;
   readonly #detectors: Finder[];
   readonly #finders: Finder[];
   /** A text with none of these clues needs no further look. */
@@ -50,7 +51,7 @@ export class Masker {
   #level = 0;
 
   constructor({ detect, fields: names, patterns }: Mask, key: string) {
-    const fields = (this.#fields = names.length > 0 ? fieldsNamed(names) : undefined);
+    const fields = (this.#fields = names.length > 0 ? namesOf(names) : undefined);
     this.#key = key;
     this.#detectors = detect.map((kind) => DETECTORS[kind]);
     this.#finders = [...this.#detectors, ...patterns.map(finderOf), ...(fields ? findersOf(fields) : [])];

@@ -33,7 +33,7 @@ interface Header {
   edges?: Set<number>;
 }
 
-export interface Names {
+interface NamesInText {
   has(name: string): boolean;
   /** Where in the text one may be a cell, in order. */
   at: number[];
@@ -45,7 +45,7 @@ type Take = (cell: Place, row: Row, header: Row) => void;
 export class TextTables {
   readonly #text: string;
   readonly #layout: Layout;
-  readonly #names: Names;
+  readonly #names: NamesInText;
   readonly #take: Take;
   /** A row among a table's own may be a new header or not, so it counts beside the earlier ones. */
   #headers: Header[] = [];
@@ -54,7 +54,7 @@ export class TextTables {
   /** The index of the column that is headed "Value", or -1. */
   #valueColumn = -1;
 
-  constructor(text: string, layout: Layout, names: Names, take: Take) {
+  constructor(text: string, layout: Layout, names: NamesInText, take: Take) {
     this.#text = text;
     this.#layout = layout;
     this.#names = names;

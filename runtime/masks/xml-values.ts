@@ -6,6 +6,8 @@ const ATTRIBUTE = /(?<=\s)(?<name>[^\s=]+)\s*=\s*(?:"(?<double>[^"]*)"|'(?<singl
 const CONTENT = /[\p{L}\p{N}+$]|\(\d|<(?!\/)|\s{0,64}\n[ \t]{1,256}[<\d]/uy;
 const INNERMOST =
   /(?:\s{0,256}<[^/!<>][^<>]*>){0,4}\s{0,256}(<!\[CDATA\[(?:(?!<!\[CDATA\[)[^])*?\]\]>|[^<]*)(?=\s{0,256}<\/|$)/dy;
+const BEFORE_NAME = /(?<=(<(\/?)(?:[\w.-]{1,64}[:.])?))/y;
+const AFTER_NAME = /(\s(?:[^<>"']|"[^<"]*"|'[^<']*')*?)?(\/?)>/y;
 const ENDS_CELL = /<\/?(?:d[dlt]|t[dhr])[\s>]|<\/table>/gi;
 
 /** The text of the element that has just opened, or of the first one in it. Undefined if no end tag follows that. */
@@ -21,14 +23,8 @@ export function cellValue(text: string, start: number): Place {
   return { start, end: ENDS_CELL.exec(text)?.index ?? text.length };
 }
 
-/** Matches the start, end and empty tags of the elements whose name matches `name`. */
-export function tagsNamed(name: string): RegExp {
-  const attributes = String.raw`\s(?:[^<>"']|"[^<"]*"|'[^<']*')*?`;
-  return new RegExp(String.raw`<(/?)(?:[\w.-]{1,64}[:.])?${name}(${attributes})?(/?)>`, 'giu');
-}
-
-/** Each element's attributes and all that is in it. One that is cut off takes the rest of the text. */
-export function elementValues(text: string, tags: RegExp): Place[] {
+/** Of each element with one of these names, its attributes and all that is in it. One that is cut off takes the rest of the text. */
+export function elementValues(text: string, names: Place[]): Place[] {
   const places: Place[] = [];
   const open: number[] = [];
   let lastStart: number | undefined;
@@ -38,15 +34,22 @@ export function elementValues(text: string, tags: RegExp): Place[] {
     lastStart = start;
   };
 
-  for (const { 0: tag, 1: isEnd, 2: attributes, 3: isEmpty, index } of text.matchAll(tags)) {
+  for (const name of names) {
+    BEFORE_NAME.lastIndex = name.start;
+    AFTER_NAME.lastIndex = name.end;
+    const before = BEFORE_NAME.exec(text);
+    const after = before && AFTER_NAME.exec(text);
+    if (!after) continue;
+    const [{ 1: opener, 2: isEnd }, { 1: attributes, 2: isEmpty }] = [before, after];
+    const index = name.start - opener!.length;
     if (isEnd) {
       // With none open, the end tag before this one was only text, as in a CDATA section.
       const start = open.pop() ?? lastStart;
       if (start !== undefined) take(start, index);
       continue;
     }
-    if (attributes) for (const place of attributeValues(tag, index)) places.push(place);
-    if (!isEmpty) open.push(index + tag.length);
+    if (attributes) for (const place of attributeValues(attributes, name.end)) places.push(place);
+    if (!isEmpty) open.push(AFTER_NAME.lastIndex);
   }
   const cutOff = open.find((start) => {
     CONTENT.lastIndex = start;
@@ -56,8 +59,8 @@ export function elementValues(text: string, tags: RegExp): Place[] {
   return places;
 }
 
-function* attributeValues(tag: string, offset: number): Iterable<Place> {
-  for (const { 0: attribute, groups, index } of tag.matchAll(ATTRIBUTE)) {
+function* attributeValues(attributes: string, offset: number): Iterable<Place> {
+  for (const { 0: attribute, groups, index } of attributes.matchAll(ATTRIBUTE)) {
     const { name, double, single } = groups!;
     const end = offset + index + attribute.length - 1;
     if (!/^(?:xmlns\b|xsi:)/.test(name!)) yield { start: end - (double ?? single!).length, end };

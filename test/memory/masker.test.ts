@@ -172,6 +172,13 @@ describe('masks', () => {
     fc.assert(property, { seed: 17, numRuns: 3000 });
   });
 
+  test('a mask can have the most fields, with the longest names, in any alphabet', () => {
+    const fields = Array.from({ length: 252 }, (_, n) => `${n}x`.padEnd(256, 'y'));
+    const text = `${fields[7]}: 1\na,${fields[251].toUpperCase()}\n2,3\n\nПАРОЛЬ: 4\n𠮷名: 5\nid card: 6\nid: 7\nid c: 8`;
+    const given = shape(text, { fields: [...fields, 'пароль', '𠮷名', 'id', 'id_card'] });
+    assert.deepEqual(given.match(/<field>|(?<=: |,)\d$/gm), [...Array(6).fill('<field>'), '8']);
+  });
+
   test('keys are masked too, and a pattern cannot break JSON', () => {
     assert.equal(shape('{"ann@example.com": "EMP-123456"}'), '{"<email>": "<pattern>"}');
     assert.equal(shape('{"a": [12, "3,"]}', { patterns: ['[\\d,]*'] }), '{"a": ["<pattern>", "<pattern>"]}');
