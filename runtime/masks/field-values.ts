@@ -20,7 +20,7 @@ const BRACKET_OR_QUOTED = new RegExp(
   'g',
 );
 const CLOSERS: Partial<Record<string, string>> = { '(': ')', '[': ']', '{': '}' };
-const REST_OF_LINE = /.*/y;
+export const REST_OF_LINE = /.*/y;
 const STOPS = String.raw`\r\n,()[\]{}`;
 const REST_OF_ITEM = /[^,()[\]{}\n]*/y;
 /** A comma that no key follows may be the value's own, as in `May 1, 1990`. */
@@ -141,12 +141,9 @@ function endOfIndented(text: string, from: number, indent: number, mayBeList: bo
 
 /** `rest` stops at brackets, since all that is in them belongs to the value, as in `date(1990, 5, 1)`. */
 function endOfInline(text: string, start: number, rest: RegExp): number {
-  let end = endOf(QUOTED_VALUE, text, start);
-  if (end > start) {
-    for (let further; (further = endOf(FURTHER_PART, text, end)) > end;) end = further;
-    return end;
-  }
-  end = endOf(rest, text, start);
+  const quoted = endOf(QUOTED_VALUE, text, start);
+  if (quoted > start) return endOfAll(FURTHER_PART, text, quoted);
+  let end = endOf(rest, text, start);
   while (CLOSERS[text.charAt(end)])
     end = endOf(rest, text, text[end - 1] === '\x1b' ? end + 1 : endOfBrackets(text, end));
   return end;
@@ -179,4 +176,11 @@ function isQuote(character: string | undefined): boolean {
 export function endOf(sticky: RegExp, text: string, start: number): number {
   sticky.lastIndex = start;
   return sticky.test(text) ? sticky.lastIndex : start;
+}
+
+/** Of as many matches as follow each other. */
+export function endOfAll(sticky: RegExp, text: string, start: number): number {
+  let at = start;
+  for (let end; (end = endOf(sticky, text, at)) > at;) at = end;
+  return at;
 }

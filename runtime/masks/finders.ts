@@ -9,8 +9,6 @@ import type { Names } from './names.ts';
 export interface Finder {
   /** A text without this clue has nothing for it. */
   clue: number;
-  /** An escape in a table's cell neither ends the cell nor its row. */
-  readsLines?: boolean;
   find(text: string, found: Finding[]): void;
 }
 
@@ -32,7 +30,7 @@ export function finderOf(pattern: string): Finder {
 export function findersOf(names: Names): Finder[] {
   return [
     { clue: CLUE.field, find: (text, found) => findByKeys(text, names, found) },
-    { clue: CLUE.table, readsLines: true, find: (text, found) => findInTables(text, names, found) },
+    { clue: CLUE.table, find: (text, found) => findInTables(text, names, found) },
   ];
 }
 
@@ -45,7 +43,8 @@ export function findWith(finders: Finder[], text: string, clues = cluesIn(text))
 export function findInPlain(finders: Finder[], text: string): Finding[] {
   if (finders.length === 0) return [];
   const found = findWith(finders, text);
-  const behind = text.includes('\n') ? finders.filter(({ readsLines }) => !readsLines) : finders;
+  // In a table that has lines of its own, an escape ends neither a cell nor a row.
+  const behind = text.includes('\n') ? finders.filter(({ clue }) => clue !== CLUE.table) : finders;
   const escaped = findBehindEscapes(text, (plain) => findWith(behind, plain));
   if (escaped.length === 0) return found;
   // In `\nbob@example.com` the address starts after the escape.

@@ -6,7 +6,7 @@ import { CLUE, cluesIn } from './clues.ts';
 import { SHORTEST_CARD } from './detectors.ts';
 import { Edits } from './edits.ts';
 import { editInBase64 } from './encodings.ts';
-import { endOf } from './field-values.ts';
+import { endOf, REST_OF_LINE } from './field-values.ts';
 import { MaskFailed } from './failed.ts';
 import { namesOf } from './fields.ts';
 import { DETECTORS, finderOf, findersOf, findInPlain, findWith, type Finder } from './finders.ts';
@@ -23,7 +23,6 @@ const MAX_MARKS = 1_000_000;
 const LONGEST_PRINTED_NAME = 512;
 const MAX_KEYS_KEPT = 4096;
 const FLOAT = /[.eE]/;
-const REST_OF_LINE = /.*/y;
 
 /** What becomes of a key. */
 interface Key {

@@ -1,5 +1,5 @@
 /** The ways to lay a table out as text. Each splits any text into the rows and cells that it would have as such a table. */
-import { endOf, endOfItem, unquoted, type Place } from './field-values.ts';
+import { endOf, endOfAll, endOfItem, unquoted, type Place } from './field-values.ts';
 import { htmlRows } from './html-rows.ts';
 import { isEmpty, rowOf, trimmed, type Row } from './table-rows.ts';
 
@@ -83,19 +83,13 @@ function barredRow(text: string, start: number): Row {
 
 /** Lines that only rule are left out. */
 function* lines(text: string, rowAt: (start: number) => Row): Iterable<Row> {
-  for (let at = afterRules(text, 0); at < text.length;) {
+  for (let at = endOfAll(RULE, text, 0); at < text.length;) {
     const row = rowAt(at);
     const below = endOf(LINE_BREAK, text, row.end);
-    at = afterRules(text, below);
+    at = endOfAll(RULE, text, below);
     if (at > below) row.role = 'underlined';
     yield row;
   }
-}
-
-function afterRules(text: string, start: number): number {
-  let at = start;
-  for (let end; (end = endOf(RULE, text, at)) > at;) at = end;
-  return at;
 }
 
 function delimitedRow(text: string, start: number, cell: RegExp): Row {
